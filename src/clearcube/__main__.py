@@ -1,0 +1,5 @@
+import sys
+
+from clearcube.cli import main
+
+sys.exit(main())

@@ -1,0 +1,37 @@
+"""What callers pass, turned into scenes."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from clearcube.errors import InputError
+from clearcube.raster import Array
+from clearcube.raster.gaps import with_masks, with_nodata, with_undeclared_nodata
+from clearcube.raster.scene import Scene, array_scene
+
+FilePath = str | PathLike[str]
+Source = FilePath | Array
+Masks = Source | Sequence[Source] | None
+
+
+def load(source: Source, mask: Masks = None, nodata: float | None = None) -> Scene:
+    """The scene with all its gaps: its own, and those that the caller declares."""
+    scene = _open(source, "the array")
+    if nodata is not None:
+        scene = with_nodata(scene, nodata)
+    elif scene.files:
+        scene = with_undeclared_nodata(scene)
+    masks = [] if mask is None else [mask] if isinstance(mask, str | PathLike | np.ndarray) else mask
+    return with_masks(scene, [_open(each, "the mask", classes=True) for each in masks])
+
+
+def _open(source: Source, name: str, *, classes: bool = False) -> Scene:
+    if isinstance(source, np.ndarray):
+        return array_scene(source.view(np.uint8) if classes and source.dtype == bool else source, name)
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"{name}: is a {type(source).__name__}; give a path or a NumPy array")
+    from clearcube.io import open_scene  # arrays need not wait for GDAL to load
+
+    return open_scene(Path(source), classes=classes)

@@ -1,0 +1,110 @@
+"""`info`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearcube.api.inputs import Masks, Source, load
+from clearcube.engine.budget import Resources
+from clearcube.engine.sampling import SceneSampler
+from clearcube.engine.stream import fold, single_threaded_blas
+from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.diagnosis import Diagnosis, diagnose
+from clearcube.raster import Array
+from clearcube.raster.encoding import Block
+from clearcube.raster.window import Window
+
+
+@dataclass(frozen=True)
+class BandInfo:
+    index: int
+    """Counted from 0."""
+    name: str | None
+    wavelength: float | None
+    noise: float | None
+    """Its standard deviation, with the band's scale applied. None where it cannot be measured."""
+    snr: float | None
+    """The signal's standard deviation over the noise's, in decibels."""
+    valid: float
+    """The share of pixels that have data."""
+    flags: tuple[str, ...]
+    """Any of: empty, constant, striped, dead lines, impulses, marked bad."""
+
+
+@dataclass(frozen=True)
+class SceneInfo:
+    name: str
+    rows: int
+    columns: int
+    dtype: str
+    nodata: float | None
+    masked: bool
+    crs: str | None
+    transform: tuple[float, ...] | None
+    gcps: int
+    rpcs: bool
+    wavelength_units: str | None
+    bands: tuple[BandInfo, ...]
+    """From the lowest signal-to-noise ratio to the highest, and then the bands that have none."""
+
+
+def info(
+    scene: Source,
+    *,
+    mask: Masks = None,
+    nodata: float | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+) -> SceneInfo:
+    """A scene's grid and encoding, and each band's noise and faults. The arguments are as for `denoise`.
+
+    Empty and constant bands are found in the whole scene, and the rest in the sample that `denoise` is fitted on.
+    """
+    source = load(scene, mask, nodata)
+    profile, grid = source.profile, source.profile.grid
+
+    def survey(blocks: list[Block], _: Window) -> Array:
+        values = profile.encoding.decode(blocks[0]).reshape(len(profile.bands), -1)
+        gaps = np.isnan(values)
+        count = values.shape[1] - (gaps.sum(axis=1) if gaps.any() else np.zeros(len(values)))
+        return np.array([count, np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)])
+
+    def merge(first: Array, second: Array) -> Array:
+        return np.array([first[0] + second[0], np.fmin(first[1], second[1]), np.fmax(first[2], second[2])])
+
+    counts, lows, highs = fold([source], survey, merge, 0, Resources.parse(workers, memory))
+    with single_threaded_blas():
+        findings = diagnose(AutoDenoiser().sample(SceneSampler(source))) if counts.any() else {}
+
+    bands = []
+    for index, band in enumerate(profile.bands):
+        found = findings.get(index, Diagnosis())
+        states = {"empty": not counts[index], "constant": lows[index] == highs[index], "marked bad": band.good is False}
+        flags = (*found.faults, *(flag for flag, present in states.items() if present))
+        noise = None if found.noise is None else found.noise * abs(band.scale)
+        bands.append(
+            BandInfo(
+                index, band.name, band.wavelength, noise, found.snr, float(counts[index] / grid.window.area), flags
+            )
+        )
+    bands.sort(key=lambda band: np.inf if band.snr is None else band.snr)
+
+    crs = grid.crs
+    if crs:
+        from clearcube.io.gdal import crs_name  # arrays need not wait for GDAL to load
+
+        crs = crs_name(crs)
+    return SceneInfo(
+        name=source.name,
+        rows=grid.rows,
+        columns=grid.columns,
+        dtype=profile.encoding.dtype.name,
+        nodata=profile.encoding.nodata,
+        masked=source.gap_bands > 0 or profile.encoding.alpha is not None,
+        crs=crs,
+        transform=grid.transform,
+        gcps=len(grid.gcps),
+        rpcs=bool(grid.rpcs),
+        wavelength_units=profile.wavelength_units,
+        bands=tuple(bands),
+    )

@@ -1,0 +1,42 @@
+"""The command line: the only layer that prints or exits."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from clearcube.cli.commands import app
+from clearcube.errors import ClearcubeError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0, or 1 for a refusal, 2 for wrong usage and 130 for an interruption."""
+    logger, handler = logging.getLogger("clearcube"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("clearcube: note: %(message)s"))
+    logger.addHandler(handler)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill tidies up like Ctrl-C
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See clearcube --help.", 2)
+    except ClearcubeError as error:
+        return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("out of memory; close other programs, or pass a smaller --memory", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted; no output was written", 130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        logger.removeHandler(handler)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print("clearcube: error:", " ".join(message.splitlines()), file=sys.stderr)
+    return status

@@ -1,0 +1,69 @@
+"""How much may run at once."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clearcube.errors import OptionError
+from clearcube.methods.contract import Footprint
+from clearcube.raster.window import Window
+
+Progress = Callable[[int, int], None]
+"""Gets the pixels done, and their total."""
+
+DEFAULT_MEMORY = "1.5GiB"
+_RESERVE = 200 * 2**20  # the interpreter, the libraries and GDAL's cache
+_LARGEST_TILE = 2**28  # bytes: longer reads are no faster
+_ALLOCATOR = 1.25  # freed memory is not all given back at once
+
+
+@dataclass(frozen=True)
+class Resources:
+    workers: int
+    memory: int
+    progress: Progress | None = None
+
+    @classmethod
+    def parse(cls, workers: int | None, memory: int | str | None, progress: Progress | None = None) -> "Resources":
+        if workers is None:
+            workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        if workers < 1:
+            raise OptionError(f"--workers is {workers}; give 1 or more")
+        text = DEFAULT_MEMORY if memory is None else str(memory)
+        size = re.fullmatch(r"(\d+(?:\.\d*)?)\s*(?:([kmgt])(i?)b?|b?)", text.strip().lower())
+        if not size:
+            raise OptionError(f"--memory is {text!r}; give a size such as 800MiB or 4GB")
+        unit = (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")
+        return cls(workers, int(float(size[1]) * unit), progress)
+
+
+class Schedule(NamedTuple):
+    tiles: list[list[Window]]
+    """Each tile is a run of cells along a row, read and written in one piece."""
+    workers: int
+
+
+def schedule(name: str, whole: Window, footprint: Footprint, stored_bytes: int, resources: Resources) -> Schedule:
+    """As many workers, and then as long tiles, as the budget allows. `stored_bytes` are a pixel's, in and out."""
+    rows = whole.split(footprint.cell)
+    areas = sorted((cell.grown(footprint.halo, whole).area for row in rows for cell in row), reverse=True)
+
+    def need(workers: int, run: int) -> float:
+        # Each worker has a cell waiting, and one tile each is being read, worked on and written.
+        waiting = sum(areas[: 2 * workers]) + 3 * sum(areas[:run])
+        work = sum(areas[:workers]) * footprint.pixel_bytes + waiting * stored_bytes
+        return _RESERVE + _ALLOCATOR * max(work, footprint.fit_bytes)
+
+    if need(1, 1) > resources.memory:
+        raise OptionError(
+            f"{name}: does not fit the memory budget; pass --memory {need(1, 1) // 2**20 + 1:.0f}MiB or more"
+        )
+    workers = run = 1
+    while workers < min(resources.workers, len(areas)) and need(workers + 1, 1) <= resources.memory:
+        workers += 1
+    longest = min(len(rows[0]), _LARGEST_TILE // (areas[0] * stored_bytes))
+    while run < longest and need(workers, run + 1) <= resources.memory:
+        run += 1
+    return Schedule([row[start : start + run] for row in rows for start in range(0, len(row), run)], workers)

@@ -1,0 +1,62 @@
+"""Fit once, then map every cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clearcube.engine.budget import Resources, schedule
+from clearcube.engine.sampling import SceneSampler
+from clearcube.engine.stream import single_threaded_blas, stream
+from clearcube.methods.contract import Method, Model
+from clearcube.raster import Array
+from clearcube.raster.encoding import Block, Encoding
+from clearcube.raster.profile import Profile
+from clearcube.raster.scene import Scene, Sink
+from clearcube.raster.window import Window
+
+
+def restore(scene: Scene, method: Method, sinks: Sequence[Sink], resources: Resources) -> None:
+    """Write the method's result to the first sink, and the scene minus that result to the second, if there is one."""
+    profile = scene.profile
+    footprint = method.footprint(profile.shape)
+    if np.result_type(profile.encoding.dtype, np.float32).itemsize > 4:
+        footprint = footprint._replace(pixel_bytes=footprint.pixel_bytes + 12 * len(profile.bands))
+    stored = profile.pixel_bytes + scene.gap_bands + sum(sink.profile.pixel_bytes for sink in sinks)
+    plan = schedule(scene.name, profile.grid.window, footprint, stored, resources)
+    with single_threaded_blas():
+        model = method.fit(SceneSampler(scene))
+
+    def write(tile: Window, cells: list[list[Block]]) -> None:
+        for sink, blocks in zip(sinks, zip(*cells, strict=True), strict=True):
+            sink.write(tile, _join(blocks))
+
+    task = _MapCell(model, profile.encoding, [sink.profile.encoding for sink in sinks])
+    stream([scene], task, plan, footprint.halo, write, resources.progress)
+
+
+def residual_profile(profile: Profile) -> Profile:
+    """A residual is signed and small, and a difference has a scale but no offset."""
+    bands = tuple(replace(band, offset=0.0, colour="undefined") for band in profile.bands)
+    return replace(profile, bands=bands, encoding=Encoding(np.dtype("float32"), np.nan))
+
+
+@dataclass(frozen=True)
+class _MapCell:
+    model: Model
+    source: Encoding
+    encodings: list[Encoding]
+
+    def __call__(self, blocks: list[Block], core: Window) -> list[Block]:
+        floats = self.source.decode(blocks[0])
+        before, after = floats[core.index], self.model.map(floats)[core.index]
+        gaps = np.isnan(before)
+        result = self.encodings[0].encode(after, gaps, blocks[0].values[core.index])
+        return [result, *(encoding.encode(before - result.values, gaps, before) for encoding in self.encodings[1:])]
+
+
+def _join(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    masks: list[Array] = [block.hidden for block in blocks if block.hidden is not None]
+    return Block(np.dstack([block.values for block in blocks]), np.dstack(masks) if masks else None)

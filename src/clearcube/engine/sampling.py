@@ -1,0 +1,54 @@
+"""The bounded sample on which a method is fitted."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from clearcube.errors import InputError
+from clearcube.raster import Array
+from clearcube.raster.scene import Scene
+from clearcube.raster.window import Window
+
+
+@dataclass(frozen=True)
+class SceneSampler:
+    scene: Scene
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.scene.profile.shape
+
+    def sample(self, side: int, samples: int) -> list[Array]:
+        bands, rows, columns = self.shape
+        height, width = rows, columns
+        if bands * rows * columns > samples:
+            height = min(rows, max(side, side**2 // columns))
+            width = min(columns, side**2 // height)
+        count = max(samples // (bands * height * width), 1)
+        best: list[tuple[float, Array]] = []
+        for window in _spread_windows(rows, columns, height, width):
+            values = self.scene.floats(window)
+            if (worth := _worth(values)) > 0:
+                best = sorted([*best, (worth, values)], key=lambda pair: -pair[0])[:count]
+            if len(best) == count and best[-1][0] == 1:
+                break
+        if not best:
+            raise InputError(f"{self.scene.name}: has no valid pixel; check its nodata value and masks")
+        return [values for _, values in best]
+
+
+def _spread_windows(rows: int, columns: int, height: int, width: int) -> list[Window]:
+    """Windows that cover the scene, in an order of which every beginning is spread evenly over it."""
+    places = product(range(-(-rows // height)), range(-(-columns // width)))
+    ordered = sorted(places, key=lambda place: (0.5 + 0.754877666 * place[0] + 0.569840291 * place[1]) % 1)
+    corners = [(min(row * height, rows - height), min(column * width, columns - width)) for row, column in ordered]
+    return [Window(top, left, top + height, left + width) for top, left in corners]
+
+
+def _worth(values: Array) -> float:
+    """1 if half the pixels have data that varies, less for collars and fill, and 0 without any data."""
+    pixels = values.reshape(len(values), -1)
+    here, beside = pixels[:, :-1:17], pixels[:, 1::17]
+    varying = ((here < beside) | (here > beside)).any(axis=0).sum() / max(here.shape[1], 1)
+    return min(2 * float(varying), 1) or 1e-9 * (not np.isnan(values).all())

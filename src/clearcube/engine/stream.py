@@ -1,0 +1,92 @@
+"""Cells through threads. One thread reads, and gets the results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from clearcube.engine.budget import Progress, Resources, Schedule, schedule
+from clearcube.methods.contract import Footprint
+from clearcube.raster.encoding import Block
+from clearcube.raster.scene import Scene
+from clearcube.raster.window import Window
+
+T = TypeVar("T")
+CellTask = Callable[[list[Block], Window], T]
+"""Gets each scene's cell with its halo, and where the cell lies in that."""
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Cells share the cores better than small matrix products do, and the result no longer depends on their number."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit
+
+
+def stream(
+    scenes: Sequence[Scene],
+    task: CellTask[T],
+    plan: Schedule,
+    halo: int,
+    take: Callable[[Window, list[T]], object],
+    progress: Progress | None,
+) -> None:
+    """Run the task on every cell, and hand `take` each tile's window with its cells' results, left to right."""
+    whole = scenes[0].profile.grid.window
+    pending: deque[tuple[Window, list[Future[T]]]] = deque()
+    done = 0
+
+    def submit(tile: Window, cells: list[Window]) -> Iterator[Future[T]]:
+        padded = tile.grown(halo, whole)
+        blocks = [scene.read(padded) for scene in scenes]
+        for cell in cells:
+            context = cell.grown(halo, whole)
+            yield pool.submit(task, [block.crop(context.within(padded)) for block in blocks], cell.within(context))
+
+    def finish_oldest() -> None:
+        nonlocal done
+        tile, futures = pending.popleft()
+        take(tile, [future.result() for future in futures])
+        done += tile.area
+        if progress:
+            progress(done, whole.area)
+
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(plan.workers)
+        try:
+            for cells in plan.tiles:
+                tile = cells[0]._replace(right=cells[-1].right)
+                pending.append((tile, list(submit(tile, cells))))
+                while sum(len(futures) for _, futures in pending) - len(pending[0][1]) >= plan.workers:
+                    finish_oldest()
+            while pending:
+                finish_oldest()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def fold(
+    scenes: Sequence[Scene], task: CellTask[T], combine: Callable[[T, T], T], halo: int, resources: Resources
+) -> T:
+    """The task's results on all cells, combined in a fixed order."""
+    profile = scenes[0].profile
+    bands = len(profile.bands)
+    footprint = Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, halo, 32 * bands)
+    stored = sum(scene.profile.pixel_bytes + scene.gap_bands for scene in scenes)
+    total: list[T] = []
+
+    def take(_: Window, results: list[T]) -> None:
+        for result in results:
+            total[:] = [combine(total[0], result) if total else result]
+
+    plan = schedule(scenes[0].name, profile.grid.window, footprint, stored, resources)
+    stream(scenes, task, plan, halo, take, resources.progress)
+    return total[0]

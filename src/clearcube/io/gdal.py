@@ -1,0 +1,148 @@
+"""Reading whatever rasterio opens."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from clearcube.errors import InputError
+from clearcube.io.spectral import standard_units
+from clearcube.raster.encoding import Block, Encoding, holds
+from clearcube.raster.profile import Band, ControlPoint, Grid, Profile
+from clearcube.raster.scene import Scene, check_contents
+from clearcube.raster.window import Window
+
+_CACHE_BYTES = 2**26  # GDAL's own default is 5% of the machine's memory
+_STRUCTURAL_DOMAINS = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "xml:")
+
+
+@contextmanager
+def environment() -> Iterator[None]:
+    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_TIFF_INTERNAL_MASK=True):
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
+
+
+def cause(error: BaseException) -> str:
+    """GDAL's own words, which rasterio keeps at the end of a chain."""
+    return cause(error.__cause__) if error.__cause__ else " ".join(str(error).split()).rstrip(".")
+
+
+def gdal_window(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (window.top, window.bottom), (window.left, window.right)
+
+
+def read(path: Path, *, classes: bool = False) -> Scene:
+    """`classes` lets a palette image through, as its indices."""
+    try:
+        with environment(), rasterio.open(path.absolute()) as dataset:
+            profile = _profile(str(path), dataset, classes=classes)
+            # VRT and a few other formats give each band a nodata value or mask of its own.
+            uneven = len(set(map(str, dataset.nodatavals))) > 1 or [] in dataset.mask_flag_enums
+            gap_bands = dataset.count if uneven else int(profile.encoding.mask_band)
+            return Scene(str(path), profile, _Reader(path, profile, gap_bands), tuple(dataset.files), gap_bands)
+    except (RasterioError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path}: is not a readable raster ({cause(error)}); give a whole GeoTIFF, or an ENVI file with its .hdr"
+        ) from error
+
+
+def read_grid(dataset: Any) -> Grid:
+    points, gcp_crs = dataset.gcps
+    crs = dataset.crs or gcp_crs
+    return Grid(
+        dataset.height,
+        dataset.width,
+        None if dataset.transform.is_identity else tuple(dataset.transform)[:6],
+        crs.to_wkt(version="WKT2_2019") if crs else None,
+        tuple(ControlPoint(point.row, point.col, point.x, point.y, point.z or 0.0) for point in points),
+        dataset.tags(ns="RPC"),
+    )
+
+
+def crs_name(wkt: str) -> str:
+    """Its authority code, or else its WKT."""
+    return str(rasterio.CRS.from_wkt(wkt).to_string())
+
+
+def _profile(name: str, dataset: Any, *, classes: bool) -> Profile:
+    if not dataset.count:
+        raise InputError(f"{name}: holds {len(dataset.subdatasets)} data sets, not one raster; export one to GeoTIFF")
+    dtype = np.result_type(*("complex64" if "complex" in kind else kind for kind in set(dataset.dtypes)))
+    check_contents(name, (dataset.count, *dataset.shape), dtype)
+    colours = dataset.colorinterp
+    if ColorInterp.palette in colours and not classes:
+        raise InputError(f"{name}: holds palette classes, not measurements; give the image that they were made from")
+    flags = dataset.mask_flag_enums[0]
+    mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+    nodata = dataset.nodata
+    colour_key = mask_band and MaskFlags.nodata in flags
+    if nodata is not None and (colour_key or not holds(dtype, nodata) or len(set(map(str, dataset.nodatavals))) > 1):
+        nodata = None
+    alpha = dataset.count - 1 if colours[-1] == ColorInterp.alpha and dataset.count > 1 else None
+
+    bands, units = [], None
+    columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, colours
+    for index, (title, scale, offset, unit, colour) in enumerate(zip(*columns, strict=True), 1):
+        tags = {key: text for key, text in dataset.tags(index).items() if not key.startswith("STATISTICS_")}
+        units = tags.pop("wavelength_units", units)
+        wavelength, fwhm, bbl = (_take_number(tags, key) for key in ("wavelength", "fwhm", "bbl"))
+        imagery = dataset.tags(index, ns="IMAGERY")
+        if wavelength is None and "CENTRAL_WAVELENGTH_UM" in imagery:
+            wavelength, fwhm, units = (
+                _take_number(imagery, "CENTRAL_WAVELENGTH_UM"),
+                _take_number(imagery, "FWHM_UM"),
+                "um",
+            )
+        good = None if bbl is None else bool(bbl)
+        bands.append(Band(title or None, wavelength, fwhm, good, scale, offset, unit or None, colour.name, tags))
+    tags = dataset.tags()
+    domains = {
+        domain: dataset.tags(ns=domain)
+        for domain in dataset.tag_namespaces()
+        if domain and not domain.startswith(_STRUCTURAL_DOMAINS)
+    }
+    units = standard_units(units or tags.get("wavelength_units"))
+    return Profile(read_grid(dataset), tuple(bands), Encoding(dtype, nodata, mask_band, alpha), units, tags, domains)
+
+
+def _take_number(tags: dict[str, str], key: str) -> float | None:
+    """Move a tag out if it is a number. Anything else stays among the tags."""
+    with suppress(KeyError, ValueError):
+        number = float(tags[key])
+        del tags[key]
+        return number
+    return None
+
+
+class _Reader:
+    """Keeps the file open, so that GDAL's cache serves the halos, and opens it anew after pickling."""
+
+    def __init__(self, path: Path, profile: Profile, gap_bands: int) -> None:
+        self.path, self.profile, self.gap_bands = path, profile, gap_bands
+        self.dataset: Any = None
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Path, Profile, int]]:
+        return _Reader, (self.path, self.profile, self.gap_bands)
+
+    def __call__(self, window: Window) -> Block:
+        area = gdal_window(window)
+        try:
+            with self.lock, environment():
+                dataset = self.dataset = self.dataset or rasterio.open(self.path.absolute())
+                if len(set(dataset.dtypes)) == 1:
+                    values = dataset.read(window=area)
+                else:
+                    values = np.stack([dataset.read(index, window=area) for index in dataset.indexes])
+                masks = list(range(1, self.gap_bands + 1))
+                return Block(values, dataset.read_masks(masks, window=area) == 0 if masks else None)
+        except RasterioError as error:
+            raise InputError(f"{self.path}: is truncated or damaged ({cause(error)}); copy the file again") from error

@@ -1,0 +1,95 @@
+"""Writing GeoTIFF: tiled, band by band and uncompressed, which every tool reads and no core waits for."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp
+from rasterio.errors import RasterioError
+
+from clearcube.io.gdal import cause, environment, gdal_window
+from clearcube.raster.encoding import Block
+from clearcube.raster.profile import Profile
+from clearcube.raster.scene import Sink
+from clearcube.raster.window import Window
+
+
+@dataclass(frozen=True)
+class _GeoTiffSink:
+    profile: Profile
+    dataset: Any
+
+    def write(self, window: Window, block: Block) -> None:
+        self.dataset.write(block.values, window=gdal_window(window))
+        if block.hidden is not None:
+            self.dataset.write_mask(~block.hidden[0], window=gdal_window(window))
+
+
+@contextmanager
+def write(path: Path, profile: Profile) -> Iterator[Sink]:
+    bands, rows, columns = profile.shape
+    grid, encoding = profile.grid, profile.encoding
+    side = 128 if bands <= 480 else 32  # no larger than a method's cells, so that blocks are written whole
+    colours = [band.colour for band in profile.bands]
+    try:
+        with environment():
+            with rasterio.open(
+                path,
+                "w",
+                driver="GTiff",
+                count=bands,
+                height=rows,
+                width=columns,
+                dtype=encoding.dtype,
+                nodata=encoding.nodata,
+                crs=grid.crs or (rasterio.CRS() if grid.gcps else None),
+                transform=rasterio.Affine(*grid.transform) if grid.transform else None,
+                gcps=None if grid.transform else [GroundControlPoint(*point) for point in grid.gcps] or None,
+                tiled=True,
+                blockysize=min(side, 16 * math.ceil(rows / 16)),
+                blockxsize=min(side, 16 * math.ceil(columns / 16)),
+                interleave="band",
+                bigtiff="if_safer",
+                photometric="rgb" if colours[:3] == ["red", "green", "blue"] else "minisblack",
+            ) as dataset:
+                _describe(dataset, profile)
+                yield _GeoTiffSink(profile, dataset)
+            _check_complete(path)
+    except RasterioError as error:
+        raise OSError(cause(error)) from error
+
+
+def _describe(dataset: Any, profile: Profile) -> None:
+    def tag(tags: Mapping[str, object], band: int = 0, domain: str | None = None) -> None:
+        # rasterio takes tags as keywords, beside two of its own. GDAL ignores the case of keys.
+        texts = {key.upper() if key in ("bidx", "ns") else key: text for key, text in tags.items() if text is not None}
+        dataset.update_tags(band, domain, **texts)
+
+    tag(profile.tags)
+    for domain, tags in {**profile.domains, "RPC": profile.grid.rpcs}.items():
+        if tags:
+            tag(tags, domain=domain)
+    dataset.colorinterp = [ColorInterp[band.colour] for band in profile.bands]
+    dataset.scales = [band.scale for band in profile.bands]
+    dataset.offsets = [band.offset for band in profile.bands]
+    dataset.descriptions = [band.name or "" for band in profile.bands]
+    dataset.units = [band.unit or "" for band in profile.bands]
+    for index, band in enumerate(profile.bands, 1):
+        tag(band.tags, index)
+        tag({"wavelength": band.wavelength, "fwhm": band.fwhm, "wavelength_units": profile.wavelength_units}, index)
+        tag({"bbl": None if band.good is None else int(band.good)}, index)
+
+
+def _check_complete(path: Path) -> None:
+    """GDAL writes its last blocks and its directory on closing, where rasterio raises no error."""
+    with rasterio.open(path) as dataset:
+        rows, columns = dataset.block_shapes[0]
+        samples = dataset.count * math.ceil(dataset.height / rows) * rows * math.ceil(dataset.width / columns) * columns
+        if path.stat().st_size < samples * np.dtype(dataset.dtypes[0]).itemsize:
+            raise OSError("the file came out short")

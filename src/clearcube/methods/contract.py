@@ -1,0 +1,46 @@
+"""What a method is. The engine does everything else: files, tiles, nodata, threads and memory."""
+
+from typing import NamedTuple, Protocol
+
+from clearcube.raster import Array
+
+
+class Sampler(Protocol):
+    """The scene as a method sees it while fitting."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Bands, rows and columns."""
+
+    def sample(self, side: int, samples: int) -> list[Array]:
+        """Windows of one shape, about `side` pixels square, from all over the parts of the scene that have data.
+
+        They hold about `samples` values in all, with NaN for nodata. A small scene comes whole, as one window.
+        """
+
+
+class Model(Protocol):
+    """A fitted method. It can be pickled, and several threads may call it at once."""
+
+    def map(self, cell: Array) -> Array:
+        """Restore one cell with its halo: floats in any units, NaN for nodata. The cell itself is left unchanged."""
+
+
+class Footprint(NamedTuple):
+    """What a method needs for a scene, known before it is fitted."""
+
+    cell: int
+    """The side of the squares that `map` gets: a multiple of 16, and the same whatever the memory budget."""
+    halo: int
+    """The margin of context around each cell."""
+    pixel_bytes: int
+    """The memory that `map` takes for each pixel of a cell."""
+    fit_bytes: int = 0
+    """The memory that `fit` takes."""
+
+
+class Method(Protocol):
+    def footprint(self, shape: tuple[int, int, int]) -> Footprint: ...
+
+    def fit(self, scene: Sampler) -> Model:
+        """Learn what holds for the whole scene."""

@@ -1,0 +1,1 @@
+"""Array mathematics that methods share."""

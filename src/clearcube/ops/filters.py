@@ -1,0 +1,98 @@
+"""Small separable filters, built from whole-array additions so that they run at memory speed."""
+
+import numpy as np
+
+from clearcube.raster import Array
+
+
+def cut(array: Array, axis: int, start: int | None, stop: int | None = None, step: int | None = None) -> Array:
+    """A slice along one axis."""
+    return array[(slice(None),) * (axis % array.ndim) + (slice(start, stop, step),)]
+
+
+def sum_of_three(array: Array, axis: int, step: int = 1) -> Array:
+    """Each element plus its neighbours `step` before and after it, where those exist."""
+    total = np.empty_like(array)
+    np.add(cut(array, axis, None, -step), cut(array, axis, step), out=cut(total, axis, None, -step))
+    cut(total, axis, -step)[...] = cut(array, axis, -step)
+    cut(total, axis, step)[...] += cut(array, axis, None, -step)
+    return total
+
+
+def box_sum(images: Array, step: int = 1) -> Array:
+    """Sums over 3 x 3 pixels, `step` apart."""
+    return sum_of_three(sum_of_three(images, -2, step), -1, step)
+
+
+def box_mean(images: Array, step: int = 1) -> Array:
+    """Means over 3 x 3 pixels, `step` apart."""
+    mean = box_sum(images, step)
+    mean /= box_sum(np.ones(images.shape[-2:], images.dtype), step)
+    return mean
+
+
+def bin_sum(images: Array) -> Array:
+    """Sums over blocks of 2 x 2 pixels. An odd last row or column is a block of its own."""
+    for axis in (-2, -1):
+        pairs = images.shape[axis] // 2
+        images, odd = cut(images, axis, 0, None, 2).copy(), cut(images, axis, 1, None, 2)
+        cut(images, axis, 0, pairs)[...] += odd
+    return images
+
+
+def enlarge(images: Array, shape: tuple[int, ...]) -> Array:
+    """A smooth enlargement of images that `bin_sum` made from images of this shape."""
+    return box_mean(images.repeat(2, -1).repeat(2, -2)[..., : shape[-2], : shape[-1]])
+
+
+def neighbour_mean(images: Array, weight: Array) -> Array:
+    """At each pixel, the weighted mean of the eight around it. It reaches further where those weigh nothing."""
+    weighted = images * weight
+    total, support = box_sum(weighted) - weighted, box_sum(weight) - weight
+    lack = np.maximum(1 - support, 0)
+    if lack.any() and weight.size > 1:
+        coarse_weight = bin_sum(weight)
+        coarse = bin_sum(weighted) / np.maximum(coarse_weight, 1e-6)
+        trust = np.minimum(coarse_weight, 1)
+        coarse = trust * coarse + (1 - trust) * neighbour_mean(coarse, trust)
+        total += lack * enlarge(coarse, weight.shape)
+    total /= support + lack
+    return total
+
+
+def median_of_three(first: Array, second: Array, third: Array) -> Array:
+    median: Array = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+    return median
+
+
+def running_median(profiles: Array, step: int = 1) -> Array:
+    """Nearly the median of nine neighbours along the last axis: it follows edges and ignores thin peaks."""
+    last = profiles.shape[-1] - 1
+    place = np.arange(last + 1)
+    for reach in (step, 3 * step):
+        before, after = abs(place - reach).clip(0, last), (last - abs(last - place - reach)).clip(0, last)
+        profiles = median_of_three(profiles.take(before, -1), profiles, profiles.take(after, -1))
+    return profiles
+
+
+def plateaus(cube: Array, size: int) -> Array:
+    """Which samples lie in a square of `size` x `size` equal values."""
+    covered = np.zeros(cube.shape, bool)
+    if min(cube.shape[1:]) < size:
+        return covered
+
+    def throughout(flags: Array, axis: int, length: int) -> Array:
+        for _ in range(length - 1):
+            flags = cut(flags, axis, None, -1) & cut(flags, axis, 1)
+        return flags
+
+    level = throughout(throughout(cube[:, 1:] == cube[:, :-1], 1, size - 1), 2, size)
+    bands = np.flatnonzero(level.any(axis=(1, 2)))
+    rows, columns = level.shape[1:]
+    top_rows = cube[bands, :rows]
+    corners = level[bands] & throughout(top_rows[..., 1:] == top_rows[..., :-1], 2, size - 1)
+    found = covered[bands]
+    for row, column in np.ndindex(size, size):
+        found[:, row : row + rows, column : column + columns] |= corners
+    covered[bands] = found
+    return covered

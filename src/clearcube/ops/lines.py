@@ -1,0 +1,98 @@
+"""Families of parallel straight lines across an image."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from clearcube.ops.filters import cut
+from clearcube.raster import Array
+
+ROWS, COLUMNS = 0.0, 90.0
+SHORTEST = 24  # pixels: over less, a line's offset cannot be told from the scene
+
+
+class Lines:
+    """The lines at `angle` degrees clockwise from the rows. Oblique ones are half a pixel wide."""
+
+    def __init__(self, shape: tuple[int, ...], angle: float) -> None:
+        self.shape, self.angle = shape[-2:], angle
+        self.axis = {ROWS: 2, COLUMNS: 1}.get(angle)
+        self.per_pixel = 1 if self.axis else 2
+
+    @cached_property
+    def _labels(self) -> tuple[Array, Array]:
+        """Each pixel's line, and which third of which line it is in."""
+        row, column = np.indices(self.shape).reshape(2, -1)
+        sine, cosine = np.sin(np.radians(self.angle)), np.cos(np.radians(self.angle))
+        across = row * cosine - column * sine
+        line = np.rint((across - across.min()) * self.per_pixel).astype(np.intp)
+        order = np.lexsort((row * sine + column * cosine, line))
+        length = np.bincount(line)
+        place = np.empty_like(line)
+        place[order] = np.arange(len(line)) - (np.cumsum(length) - length)[line[order]]
+        return line, 3 * place // length[line] * len(length) + line
+
+    def sums(self, cube: Array) -> Array:
+        """(band, third, line): sums over each third of each line."""
+        if self.axis:
+            ends = np.linspace(0, cube.shape[self.axis], 4).astype(int)
+            cube = cube.astype(np.float32, copy=False)
+            thirds = [cut(cube, self.axis, *ends[part : part + 2]) for part in range(3)]
+            return np.stack([np.einsum("brc->bc" if self.axis == 1 else "brc->br", third) for third in thirds], axis=1)
+        line, third = self._labels
+        sums = [np.bincount(third, band.ravel(), 3 * (line.max() + 1)) for band in cube]
+        return np.array(sums, np.float32).reshape(len(cube), 3, -1)
+
+    @cached_property
+    def counts(self) -> Array:
+        """(third, line): the number of pixels in each sum."""
+        counts: Array = self.sums(np.ones((1, *self.shape), np.float32))[0]
+        return counts
+
+    def means(self, cube: Array) -> Array:
+        """(band, third, line): means over each third of each line."""
+        means: Array = self.sums(cube) / np.maximum(self.counts, 1)
+        return means
+
+    def paint(self, offsets: Array) -> Array:
+        """(band, line) values, laid out so that they broadcast against the cube."""
+        if self.axis:
+            return np.expand_dims(offsets, self.axis)
+        return offsets.take(self._labels[0], axis=1).reshape(-1, *self.shape)
+
+
+def oblique_angle(samples: Sequence[Array]) -> float | None:
+    """The direction of long thin lines in (image, row, column) samples, if one stands out and is not an axis.
+
+    Parallel lines put their power on one ray of the spectrum, and the longer they are, the narrower the ray.
+    """
+    rows, columns = (min(size, 128) for size in samples[0].shape[1:])
+    if min(rows, columns) < SHORTEST:
+        return None
+    power = sum((abs(np.fft.rfft2(images[:, :rows, :columns])) ** 2).sum(axis=0) for images in samples)
+    radius = np.linspace(0.08, 0.5, 40)
+
+    def rays(angles: Array) -> Array:
+        turn = np.radians(angles)[:, None]
+        down, right = -radius * np.cos(turn) * rows, radius * np.sin(turn) * columns
+        profile: Array = np.asarray(power)[
+            np.rint(down).astype(int), np.rint(abs(right)).astype(int).clip(0, columns // 2)
+        ]
+        return profile.mean(axis=1)
+
+    angles = np.arange(2, 178, 0.25)
+    angles = angles[abs(angles - 90) >= 2]
+    prominence = rays(angles) / (np.maximum(rays((angles - 5) % 180), rays((angles + 5) % 180)) + 1e-20)
+    if prominence.max() < 1.6:
+        return None
+    best = float(angles[prominence.argmax()])
+
+    def alignment(angle: float) -> float:
+        lines = Lines(samples[0].shape, angle)
+        length = np.maximum(lines.counts.sum(axis=0), 1)
+        return sum(float((lines.sums(images).sum(axis=1) ** 2 / length).sum()) for images in samples)
+
+    for step in (0.3, 0.1):
+        best = max(best + step * np.arange(-2, 3), key=alignment)
+    return float(best)

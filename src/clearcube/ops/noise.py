@@ -1,0 +1,90 @@
+"""Blind estimates of each band's noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clearcube.ops.statistics import noise_edge
+from clearcube.raster import Array
+
+_FLOOR = 1e-9  # of a band's variance: noise any fainter is lost in single precision
+_BLOCK = 4
+
+
+def cosine_basis(size: int) -> Array:
+    """The orthonormal discrete cosine transform, one frequency to a row."""
+    frequency = np.arange(size)[:, None]
+    basis: Array = np.cos(np.pi * frequency * (np.arange(size) + 0.5) / size)
+    return basis * np.sqrt(np.where(frequency, 2, 1) / size)
+
+
+def band_groups(bands: int, samples: float) -> list[slice]:
+    """Runs of bands short enough to regress on each other, also when pixels are fewer than bands."""
+    count = int(np.ceil(bands / np.clip(samples / 4, 3, 128)))
+    return [slice(bands * group // count, bands * (group + 1) // count) for group in range(count)]
+
+
+def unexplained_variance(covariance: Array, samples: float) -> Array:
+    """Per band, the variance that regression on the other bands leaves."""
+    ridge = np.diag(np.diag(covariance) * _FLOOR + 1e-20)
+    freedom = max(samples - len(covariance), 1)
+    variance: Array = samples / freedom / np.diag(np.linalg.inv(covariance + ridge))
+    return variance
+
+
+def noise_variance(covariance: Array, unexplained: Array, samples: float) -> Array:
+    """The unexplained variance less what the predicting bands' own noise put into it, by factor analysis."""
+    variance = unexplained
+    for _ in range(2):
+        scale = variance**-0.5
+        strength, axes = np.linalg.eigh(covariance * scale * scale[:, None])
+        signal = strength > noise_edge(len(covariance), samples)
+        leverage = axes[:, signal] ** 2 @ (1 - 1 / strength[signal])
+        variance = unexplained * np.maximum(1 - leverage, 0.1)
+    return variance
+
+
+def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Array, Array]:
+    """The finest detail of the flattest blocks, which is mostly noise, and the brightness there.
+
+    Blocks are ranked by coarse detail, whose noise is independent of the fine detail's, so the choice adds no bias.
+    They are chosen from every range of brightness, because noise may grow with it. Both results are (band, sample).
+    """
+    rows, columns = (min(_BLOCK, size) for size in cubes[0].shape[1:])
+
+    def blocks(cube: Array) -> Array:
+        cube = cube[:, : cube.shape[1] // rows * rows, : cube.shape[2] // columns * columns]
+        tiled = cube.reshape(len(cube), -1, rows, cube.shape[2] // columns, columns)
+        return tiled.swapaxes(2, 3).reshape(len(cube), -1, rows * columns)
+
+    filled = np.hstack([blocks(mask[None]) for mask in usable])[0].sum(axis=1)
+    pixels = np.hstack([blocks(cube) for cube in cubes])[:, filled >= np.median(filled[filled > 0])]
+    spectra = pixels @ np.kron(cosine_basis(rows), cosine_basis(columns)).T
+    frequency = np.add.outer(np.arange(rows), np.arange(columns)).ravel()
+    fine = frequency > frequency.max() // 2
+    brightness = pixels.mean(axis=2)
+    texture = (spectra[..., (frequency > 0) & ~fine] ** 2).sum(axis=(0, 2))
+    ranges = np.array_split(np.argsort(brightness.sum(axis=0)), min(8, len(texture) // 64 + 1))
+    quiet = np.hstack([among[np.argsort(texture[among])[: max(len(among) // 4, 16)]] for among in ranges])
+    return spectra[:, quiet][..., fine].reshape(len(pixels), -1), brightness[:, quiet].repeat(fine.sum(), axis=1)
+
+
+def noise_growth(residuals: Array, brightness: Array) -> Array:
+    """Per band, how the noise variance grows with brightness, as a share of its value at brightness 0.
+
+    Both inputs are (band, sample), and NaN residuals are left out. Growth that is not significant is 0.
+    """
+    known = np.isfinite(residuals)
+    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    power = np.where(known, residuals**2, 0)
+    power = np.minimum(power, 16 * power.sum(axis=1, keepdims=True) / count)
+    mean_power = power.sum(axis=1, keepdims=True) / count
+    centre = (brightness * known).sum(axis=1, keepdims=True) / count
+    offsets = (brightness - centre) * known
+    evidence = offsets * (power - mean_power)
+    slope = evidence.sum(axis=1) / ((offsets**2).sum(axis=1) + 1e-20)
+    # Bands share a sensor, so where most show growth, weaker evidence will do for each.
+    score = evidence.sum(axis=1) / np.sqrt((evidence**2).sum(axis=1) + 1e-20)
+    at_zero = mean_power[:, 0] - slope * centre[:, 0]
+    significant = (score > (1 if np.median(score) > 2 else 4)) & (at_zero > 0)
+    return np.divide(slope, at_zero, out=np.zeros_like(slope), where=significant)

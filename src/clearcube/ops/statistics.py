@@ -1,0 +1,47 @@
+"""Statistics that gaps and outliers do not upset."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clearcube.raster import Array
+
+_MEDIAN_OF_HALF_NORMAL = 0.6745
+
+
+def median(values: Array) -> Array:
+    """The upper median along the last axis, NaN left out. It is NaN where nothing else is there."""
+    ordered = np.sort(values, axis=-1)  # several times as fast as np.nanmedian
+    middle = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True) // 2
+    return np.take_along_axis(ordered, middle, -1)[..., 0]
+
+
+def robust_deviation(values: Array) -> Array:
+    """The deviation about zero along the last axis, as the median magnitude implies it. NaN is left out."""
+    return np.nan_to_num(median(abs(values))) / _MEDIAN_OF_HALF_NORMAL
+
+
+def scattered(count: int, limit: int) -> Array:
+    """At most `limit` sorted indices below `count`: always the same ones, and in step with no row length."""
+    if count <= limit:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
+
+
+def some_pixels(cubes: Sequence[Array], limit: int) -> Array:
+    """About `limit` pixels as (band, pixel). Cubes of the same shapes give the same places."""
+    flat = [cube.reshape(len(cube), -1) for cube in cubes]
+    return np.hstack([pixels.take(scattered(pixels.shape[1], -(-limit // len(flat))), 1) for pixels in flat])
+
+
+def scatter_matrix(pixels: Array, *, precise: bool) -> Array:
+    """The sum of outer products of (band, pixel) values. Single precision is twice as fast, where it suffices."""
+    if precise:
+        pixels = pixels.astype(np.float64)
+    product: Array = pixels @ pixels.T
+    return product.astype(np.float64)
+
+
+def noise_edge(dimensions: int, samples: float) -> float:
+    """The largest eigenvalue that the covariance of unit noise reaches (Marchenko and Pastur)."""
+    return float((1 + np.sqrt(dimensions / samples)) ** 2)

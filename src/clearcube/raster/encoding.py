@@ -1,0 +1,101 @@
+"""How values are stored, and the one place where they are rounded and clipped."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearcube.raster import Array
+from clearcube.raster.window import Window
+
+
+class Block(NamedTuple):
+    """Values as they are stored."""
+
+    values: Array
+    hidden: Array | None = None
+    """Samples that a mask hides: one band for all, or one for each."""
+
+    def crop(self, window: Window) -> "Block":
+        return Block(self.values[window.index], None if self.hidden is None else self.hidden[window.index])
+
+    def hiding(self, more: Array) -> "Block":
+        return Block(self.values, more if self.hidden is None else self.hidden | more)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A data type, and the three ways in which a file can mark gaps."""
+
+    dtype: np.dtype[Any]
+    nodata: float | None = None
+    mask_band: bool = False
+    alpha: int | None = None
+    """The band whose zeros hide the pixel."""
+
+    def decode(self, block: Block) -> Array:
+        """Floats wide enough to hold the stored values, with NaN in the gaps."""
+        floats = block.values.astype(np.result_type(self.dtype, np.float32), order="C")
+        if self.dtype.kind == "f":
+            np.copyto(floats, np.nan, where=np.isinf(floats))
+        if self.nodata is not None:
+            np.copyto(floats, np.nan, where=block.values == self.dtype.type(self.nodata))
+        if self.alpha is not None:
+            np.copyto(floats, np.nan, where=block.values[self.alpha] == 0)
+        if block.hidden is not None:
+            np.copyto(floats, np.nan, where=block.hidden)
+        return floats
+
+    def encode(self, floats: Array, gaps: Array, beneath: Array) -> Block:
+        """Round and clip, never onto a value that marks a gap. Integer gaps that only a mask marks keep `beneath`."""
+        gapped = bool(gaps.any())
+        if gapped:
+            floats = np.where(gaps, np.nan_to_num(beneath) if self.nodata is None else 0, floats)
+        values = _cast(floats, self.dtype)
+        if self.nodata is not None:
+            _step_aside(values, floats, self.nodata)
+        if gapped and (self.nodata is not None or self.dtype.kind == "f"):
+            np.copyto(values, self.dtype.type(np.nan if self.nodata is None else self.nodata), where=gaps)
+        if self.alpha is not None:
+            _step_aside(values[self.alpha], floats[self.alpha], 0)
+            values[self.alpha][gaps.all(axis=0)] = 0
+        return Block(values, gaps.all(axis=0, keepdims=True) if self.mask_band else None)
+
+
+def value_range(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind == "f":
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def holds(dtype: np.dtype[Any], value: float) -> bool:
+    """Whether the type can store the value."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return bool(np.isfinite(dtype.type(value)) == np.isfinite(value))
+    low, high = value_range(dtype)
+    return low <= value <= high and value == int(value)
+
+
+def _cast(floats: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind == "f" and dtype.itemsize >= floats.dtype.itemsize:
+        return floats.astype(dtype)
+    floats = floats.astype(np.result_type(floats, dtype), copy=False)
+    low, high = value_range(dtype)
+    if float(high) > high:  # 64-bit limits round up as floats
+        high = float(np.nextafter(float(high), 0))
+    clipped = floats.clip(low, high)
+    return (clipped if dtype.kind == "f" else np.rint(clipped, out=clipped)).astype(dtype)
+
+
+def _step_aside(values: Array, exact: Array, reserved: float) -> None:
+    """Move values that landed on the reserved one to the nearest value beside it."""
+    dtype, mark = values.dtype, values.dtype.type(reserved)
+    landed = values == mark
+    if landed.any():
+        low, high = value_range(dtype)
+        up = (mark < high) & ((exact[landed] >= mark) | (mark <= low))
+        if dtype.kind == "f":
+            values[landed] = np.nextafter(mark, np.where(up, high, low).astype(dtype))
+        else:
+            values[landed] = np.where(up, dtype.type(min(int(mark) + 1, high)), dtype.type(max(int(mark) - 1, low)))

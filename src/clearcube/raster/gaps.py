@@ -1,0 +1,95 @@
+"""Gaps that the user declares, and how a result marks its gaps."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clearcube.errors import InputError, OptionError
+from clearcube.raster.encoding import Block, Encoding, holds, value_range
+from clearcube.raster.scene import Scene
+from clearcube.raster.window import Window
+
+logger = logging.getLogger(__name__)
+
+_FILL_VALUES = (-9999.0, -32768.0, float(np.finfo(np.float32).min))
+
+
+def with_nodata(scene: Scene, nodata: float) -> Scene:
+    """The scene with one more value that marks gaps."""
+    encoding = scene.profile.encoding
+    if not holds(encoding.dtype, nodata) or nodata == encoding.nodata:
+        return scene
+    declared = replace(scene.profile, encoding=replace(encoding, nodata=nodata))
+    if encoding.nodata is None:
+        return replace(scene, profile=declared)
+    return replace(scene, profile=declared, read=partial(_hide_nodata, scene), gap_bands=len(declared.bands))
+
+
+def with_undeclared_nodata(scene: Scene) -> Scene:
+    """The scene with a customary fill value as nodata, if it declares none and a corner is filled with one."""
+    grid, encoding = scene.profile.grid, scene.profile.encoding
+    fills = [value for value in _FILL_VALUES if holds(encoding.dtype, value)]
+    if encoding.nodata is None and fills:
+        for row in (0, grid.rows - 1):
+            for column in (0, grid.columns - 1):
+                corner = scene.read(Window(row, column, row + 1, column + 1)).values
+                if corner.flat[0] in fills and (corner == corner.flat[0]).all():
+                    logger.warning(
+                        "%s: declares no nodata, but a corner is %g; taking that as nodata", scene.name, corner.flat[0]
+                    )
+                    return with_nodata(scene, float(corner.flat[0]))
+    return scene
+
+
+def with_masks(scene: Scene, masks: Sequence[Scene]) -> Scene:
+    """The scene with gaps wherever a mask is not 0."""
+    for mask in masks:
+        bands, rows, columns = scene.profile.shape
+        if not scene.profile.grid.matches(mask.profile.grid):
+            raise InputError(
+                f"{mask.name}: is not on the {columns} x {rows} grid of {scene.name}; warp it to that grid"
+            )
+        if len(mask.profile.bands) not in (1, bands):
+            raise InputError(f"{mask.name}: has {len(mask.profile.bands)} bands; give a mask with 1 band or {bands}")
+        gap_bands = max(scene.gap_bands, len(mask.profile.bands))
+        scene = replace(
+            scene, read=partial(_hide_masked, scene, mask), files=scene.files + mask.files, gap_bands=gap_bands
+        )
+    return scene
+
+
+def result_encoding(scene: Scene, dtype: np.dtype[Any] | None, nodata: float | None, *, masks: bool) -> Encoding:
+    """The scene's encoding with the user's changes, in a format that can or cannot store masks."""
+    source = scene.profile.encoding
+    dtype = source.dtype if dtype is None else dtype
+    if nodata is not None and not holds(dtype, nodata):
+        raise OptionError(
+            f"{scene.name}: {dtype} cannot hold the nodata value {nodata:g}; choose another --nodata or --dtype"
+        )
+    if nodata is None and source.nodata is not None and holds(dtype, source.nodata):
+        nodata = source.nodata
+    masked = scene.gap_bands > 0 or source.alpha is not None
+    needs_value = (
+        source.nodata is not None
+        or (source.dtype.kind == "f" and dtype.kind != "f")
+        or (masked and (scene.gap_bands > 1 or not masks))
+    )
+    if nodata is None and needs_value:
+        nodata = np.nan if dtype.kind == "f" else value_range(dtype)[dtype.kind == "u"]
+        if dtype.kind != "f":
+            logger.warning("%s: the result marks nodata as %d; choose another value with --nodata", scene.name, nodata)
+    mask_band = masks and (source.mask_band or (scene.gap_bands > 0 and nodata is None and source.alpha is None))
+    return Encoding(dtype, nodata, mask_band, source.alpha if masks else None)
+
+
+def _hide_nodata(scene: Scene, window: Window) -> Block:
+    block, encoding = scene.read(window), scene.profile.encoding
+    return block.hiding(block.values == encoding.dtype.type(encoding.nodata))
+
+
+def _hide_masked(scene: Scene, mask: Scene, window: Window) -> Block:
+    return scene.read(window).hiding(mask.read(window).values != 0)

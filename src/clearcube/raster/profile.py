@@ -1,0 +1,85 @@
+"""Everything that a scene says about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from clearcube.raster.encoding import Encoding
+from clearcube.raster.window import Window
+
+
+class ControlPoint(NamedTuple):
+    row: float
+    column: float
+    x: float
+    y: float
+    z: float = 0.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The pixels and where they lie: by a transform, by control points, by RPCs, or nowhere."""
+
+    rows: int
+    columns: int
+    transform: tuple[float, ...] | None = None
+    """The six coefficients in rasterio's order."""
+    crs: str | None = None
+    """WKT, for the transform or else for the control points."""
+    gcps: tuple[ControlPoint, ...] = ()
+    rpcs: Mapping[str, str] = field(default_factory=dict)
+    """By GDAL's names."""
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.rows, self.columns)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether the pixels coincide within a tenth of one, as far as both grids say where they are."""
+        if self.window != other.window:
+            return False
+        if not (self.transform and other.transform):
+            return True
+        a, b, c, d, e, f = (mine - theirs for mine, theirs in zip(self.transform, other.transform, strict=True))
+        drift = max(
+            abs(a) * self.columns + abs(b) * self.rows + abs(c), abs(d) * self.columns + abs(e) * self.rows + abs(f)
+        )
+        return drift <= 0.1 * max(map(abs, self.transform[:2]))
+
+
+@dataclass(frozen=True)
+class Band:
+    name: str | None = None
+    wavelength: float | None = None
+    fwhm: float | None = None
+    good: bool | None = None
+    """Its entry in the bad-band list."""
+    scale: float = 1.0
+    offset: float = 0.0
+    """A physical value is the stored one times the scale, plus the offset."""
+    unit: str | None = None
+    colour: str = "undefined"
+    """GDAL's colour interpretation."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Profile:
+    grid: Grid
+    bands: tuple[Band, ...]
+    encoding: Encoding
+    wavelength_units: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """GDAL's default metadata, or the ENVI keys that nothing else here stands for."""
+    domains: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """GDAL's other metadata."""
+    interleave: str = "bsq"
+    big_endian: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.bands), self.grid.rows, self.grid.columns
+
+    @property
+    def pixel_bytes(self) -> int:
+        return len(self.bands) * self.encoding.dtype.itemsize

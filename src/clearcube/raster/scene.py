@@ -1,0 +1,77 @@
+"""A scene whose pixels are read on demand, and a place to put a result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from clearcube.errors import InputError
+from clearcube.raster import Array
+from clearcube.raster.encoding import Block, Encoding
+from clearcube.raster.profile import Band, Grid, Profile
+from clearcube.raster.window import Window
+
+MOST_BANDS = 4096
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    """What messages call it."""
+    profile: Profile
+    read: Callable[[Window], Block]
+    files: tuple[str, ...] = ()
+    """Every file that it is read from."""
+    gap_bands: int = 0
+    """The number of bands in its blocks' masks."""
+
+    def floats(self, window: Window) -> Array:
+        return self.profile.encoding.decode(self.read(window))
+
+
+class Sink(Protocol):
+    """Takes the tiles of a result, in any order."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    def write(self, window: Window, block: Block) -> None: ...
+
+
+def check_contents(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Refuse what no job can take, before anything is built for it."""
+    if dtype.kind == "c":
+        raise InputError(f"{name}: holds complex values; take their magnitude first")
+    if dtype.kind not in "iuf" or dtype.itemsize > 8:
+        raise InputError(f"{name}: holds {dtype} values; convert them to integers or to floats of up to 64 bits")
+    if len(shape) not in (2, 3) or min(shape) < 1:
+        raise InputError(f"{name}: has the shape {shape}; give (band, row, column) or (row, column), none of them 0")
+    if len(shape) == 3 and shape[0] > MOST_BANDS:
+        raise InputError(
+            f"{name}: has {shape[0]:,} bands, over the limit of {MOST_BANDS:,}; check the order of its axes, or split it"
+        )
+
+
+def plain_profile(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Profile:
+    """The profile of bare numbers."""
+    check_contents(name, shape, dtype)
+    bands, rows, columns = (1, *shape)[-3:]
+    return Profile(Grid(rows, columns), (Band(),) * bands, Encoding(dtype.newbyteorder("=")))
+
+
+def array_scene(array: Array, name: str = "the array") -> Scene:
+    profile = plain_profile(name, array.shape, array.dtype)
+    hidden = np.ma.getmaskarray(array).reshape(profile.shape) if np.ma.is_masked(array) else None
+    whole = Block(np.asarray(array).reshape(profile.shape), hidden)
+    return Scene(name, profile, partial(Block.crop, whole), gap_bands=0 if hidden is None else len(hidden))
+
+
+class ArraySink:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.values = np.empty(profile.shape, profile.encoding.dtype)
+
+    def write(self, window: Window, block: Block) -> None:
+        self.values[window.index] = block.values

@@ -1,0 +1,51 @@
+"""Rectangles of pixels."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    """Rows `top` up to `bottom` and columns `left` up to `right`, the ends left out."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def index(self) -> tuple[slice, slice, slice]:
+        """Selects this window, in all bands, from a cube."""
+        return slice(None), slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, margin: int, limit: "Window") -> "Window":
+        """With a margin on every side, as far as `limit` allows."""
+        return Window(
+            max(self.top - margin, limit.top),
+            max(self.left - margin, limit.left),
+            min(self.bottom + margin, limit.bottom),
+            min(self.right + margin, limit.right),
+        )
+
+    def within(self, outer: "Window") -> "Window":
+        """The same pixels, counted from the corner of `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+
+    def split(self, side: int) -> list[list["Window"]]:
+        """Rows of squares that cover the window. A remainder under half a side joins its neighbour."""
+
+        def spans(start: int, stop: int) -> list[tuple[int, int]]:
+            return list(pairwise([start, *range(start + side, stop - side // 2 + 1, side), stop]))
+
+        columns = spans(self.left, self.right)
+        return [
+            [Window(top, left, bottom, right) for left, right in columns]
+            for top, bottom in spans(self.top, self.bottom)
+        ]
