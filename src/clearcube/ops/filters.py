@@ -65,14 +65,17 @@ def median_of_three(first: Array, second: Array, third: Array) -> Array:
     return median
 
 
+def median_along(array: Array, axis: int, step: int) -> Array:
+    """The median of each element and its neighbours `step` before and after it, mirrored at the ends."""
+    last = array.shape[axis] - 1
+    place = np.arange(last + 1)
+    before, after = np.minimum(abs(place - step), last), np.maximum(last - abs(last - place - step), 0)
+    return median_of_three(array.take(before, axis), array, array.take(after, axis))
+
+
 def running_median(profiles: Array, step: int = 1) -> Array:
     """Nearly the median of nine neighbours along the last axis: it follows edges and ignores thin peaks."""
-    last = profiles.shape[-1] - 1
-    place = np.arange(last + 1)
-    for reach in (step, 3 * step):
-        before, after = abs(place - reach).clip(0, last), (last - abs(last - place - reach)).clip(0, last)
-        profiles = median_of_three(profiles.take(before, -1), profiles, profiles.take(after, -1))
-    return profiles
+    return median_along(median_along(profiles, -1, step), -1, 3 * step)
 
 
 def plateaus(cube: Array, size: int) -> Array:

@@ -1,5 +1,6 @@
 """Families of parallel straight lines across an image."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -13,21 +14,26 @@ SHORTEST = 24  # pixels: over less, a line's offset cannot be told from the scen
 
 
 class Lines:
-    """The lines at `angle` degrees clockwise from the rows. Oblique ones are half a pixel wide."""
+    """The lines at `angle` degrees clockwise from the rows. Oblique ones are a fraction of a pixel wide."""
 
     def __init__(self, shape: tuple[int, ...], angle: float) -> None:
         self.shape, self.angle = shape[-2:], angle
         self.axis = {ROWS: 2, COLUMNS: 1}.get(angle)
-        self.per_pixel = 1 if self.axis else 2
+        self.per_pixel = 1 if self.axis else 2 if min(self.shape) < 96 else 3
+
+    @property
+    def _coordinates(self) -> tuple[Array, Array]:
+        """Each pixel's place across and along the lines."""
+        row, column = np.indices(self.shape).reshape(2, -1)
+        sine, cosine = np.sin(np.radians(self.angle)), np.cos(np.radians(self.angle))
+        return row * cosine - column * sine, row * sine + column * cosine
 
     @cached_property
     def _labels(self) -> tuple[Array, Array]:
         """Each pixel's line, and which third of which line it is in."""
-        row, column = np.indices(self.shape).reshape(2, -1)
-        sine, cosine = np.sin(np.radians(self.angle)), np.cos(np.radians(self.angle))
-        across = row * cosine - column * sine
+        across, along = self._coordinates
         line = np.rint((across - across.min()) * self.per_pixel).astype(np.intp)
-        order = np.lexsort((row * sine + column * cosine, line))
+        order = np.argsort(line * (np.ptp(along) + 1) + along)
         length = np.bincount(line)
         place = np.empty_like(line)
         place[order] = np.arange(len(line)) - (np.cumsum(length) - length)[line[order]]
@@ -50,6 +56,16 @@ class Lines:
         counts: Array = self.sums(np.ones((1, *self.shape), np.float32))[0]
         return counts
 
+    @property
+    def measurable(self) -> bool:
+        return bool(self.counts.sum(axis=0).max() >= SHORTEST and self.counts.shape[1] >= 8)
+
+    @property
+    def first_half(self) -> Array:
+        """The pixels on one side of a cut across the lines."""
+        along = self._coordinates[1]
+        return (along < along.mean()).reshape(self.shape)
+
     def means(self, cube: Array) -> Array:
         """(band, third, line): means over each third of each line."""
         means: Array = self.sums(cube) / np.maximum(self.counts, 1)
@@ -60,6 +76,21 @@ class Lines:
         if self.axis:
             return np.expand_dims(offsets, self.axis)
         return offsets.take(self._labels[0], axis=1).reshape(-1, *self.shape)
+
+
+def lasting(thirds: Array) -> Array:
+    """Of (band, third, line) values, the mean of the thirds where each has much of it, and else 0."""
+    mean = thirds.mean(axis=1)
+    return np.where((thirds * mean[:, None]).min(axis=1) > 0.45 * mean**2, mean, 0)
+
+
+def crowded(profiles: Array, threshold: float) -> Array:
+    """Which profiles look like a sensor's doing: many separate lines, both brighter and darker. Roads are few."""
+    bright, dark = (
+        (flags[:, 1:] & ~flags[:, :-1]).sum(axis=1) for flags in (profiles > threshold, profiles < -threshold)
+    )
+    many: Array = bright + dark >= max(5, 0.025 * profiles.shape[1])
+    return many & (5 * np.minimum(bright, dark) >= bright + dark)
 
 
 def oblique_angle(samples: Sequence[Array]) -> float | None:
@@ -84,15 +115,19 @@ def oblique_angle(samples: Sequence[Array]) -> float | None:
     angles = np.arange(2, 178, 0.25)
     angles = angles[abs(angles - 90) >= 2]
     prominence = rays(angles) / (np.maximum(rays((angles - 5) % 180), rays((angles + 5) % 180)) + 1e-20)
-    if prominence.max() < 1.6:
-        return None
-    best = float(angles[prominence.argmax()])
+    return None if prominence.max() < 1.6 else sharpest_angle(samples, float(angles[prominence.argmax()]))
 
-    def alignment(angle: float) -> float:
-        lines = Lines(samples[0].shape, angle)
-        length = np.maximum(lines.counts.sum(axis=0), 1)
-        return sum(float((lines.sums(images).sum(axis=1) ** 2 / length).sum()) for images in samples)
 
-    for step in (0.3, 0.1):
-        best = max(best + step * np.arange(-2, 3), key=alignment)
-    return float(best)
+def sharpest_angle(details: Sequence[Array], near: float) -> float:
+    """Within about a degree of `near`, the angle at which lines explain most of (image, row, column) details."""
+    row, column = np.indices(details[0].shape[1:], np.float32).reshape(2, -1)
+
+    def explained(angle: float) -> float:
+        across = row * math.cos(math.radians(angle)) - column * math.sin(math.radians(angle))
+        line = (3 * (across - across.min())).astype(np.intp)
+        length = np.maximum(np.bincount(line), 1)
+        return sum(float((np.bincount(line, image.ravel()) ** 2 / length).sum()) for each in details for image in each)
+
+    for step in (0.35, 0.12, 0.04):
+        near = max((near + step * count for count in range(-2, 3)), key=explained)
+    return near

@@ -48,7 +48,8 @@ def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Arra
     """The finest detail of the flattest blocks, which is mostly noise, and the brightness there.
 
     Blocks are ranked by coarse detail, whose noise is independent of the fine detail's, so the choice adds no bias.
-    They are chosen from every range of brightness, because noise may grow with it. Both results are (band, sample).
+    They are chosen from every range of brightness, because noise may grow with it. Both results are
+    (band, sample), by rising frequency.
     """
     rows, columns = (min(_BLOCK, size) for size in cubes[0].shape[1:])
 
@@ -58,7 +59,7 @@ def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Arra
         return tiled.swapaxes(2, 3).reshape(len(cube), -1, rows * columns)
 
     filled = np.hstack([blocks(mask[None]) for mask in usable])[0].sum(axis=1)
-    pixels = np.hstack([blocks(cube) for cube in cubes])[:, filled >= np.median(filled[filled > 0])]
+    pixels = np.hstack([blocks(cube) for cube in cubes])[:, filled >= np.quantile(filled[filled > 0], 0.8)]
     spectra = pixels @ np.kron(cosine_basis(rows), cosine_basis(columns)).T
     frequency = np.add.outer(np.arange(rows), np.arange(columns)).ravel()
     fine = frequency > frequency.max() // 2
@@ -66,7 +67,9 @@ def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Arra
     texture = (spectra[..., (frequency > 0) & ~fine] ** 2).sum(axis=(0, 2))
     ranges = np.array_split(np.argsort(brightness.sum(axis=0)), min(8, len(texture) // 64 + 1))
     quiet = np.hstack([among[np.argsort(texture[among])[: max(len(among) // 4, 16)]] for among in ranges])
-    return spectra[:, quiet][..., fine].reshape(len(pixels), -1), brightness[:, quiet].repeat(fine.sum(), axis=1)
+    order = np.flatnonzero(fine)[np.argsort(frequency[fine])]
+    details = spectra[:, quiet][..., order].swapaxes(1, 2).reshape(len(pixels), -1)
+    return details, np.tile(brightness[:, quiet], len(order))
 
 
 def noise_growth(residuals: Array, brightness: Array) -> Array:

@@ -124,10 +124,11 @@ def _solve(basis: Array, gaps: Array, target: Array, power: Array) -> Array:
 
 
 def estimate(cubes: Sequence[Array], usable: Sequence[Array]) -> Subspace:
-    """The subspace of centred cubes that are zero outside their usable pixels."""
+    """The subspace of the usable pixels of centred cubes. The other pixels hold a smooth fill."""
     bands, samples = len(cubes[0]), sum(int(mask.sum()) for mask in usable)
+    filled, cubes = cubes, [cube if mask.all() else cube * mask for cube, mask in zip(cubes, usable, strict=True)]
     if bands < MANY_BANDS:
-        sigma = np.sqrt(_spatial_noise(cubes, usable))
+        sigma = np.sqrt(_spatial_noise(filled, usable))
         covariance = sum(scatter_matrix(cube.reshape(bands, -1), precise=True) for cube in cubes) / samples
         sigma = np.maximum(sigma, 1e-4 * np.sqrt(np.diag(covariance)) + 1e-12)
         strength, basis = np.linalg.eigh(covariance / sigma / sigma[:, None])
@@ -153,13 +154,13 @@ def estimate(cubes: Sequence[Array], usable: Sequence[Array]) -> Subspace:
     runs = noise.band_groups(bands, independent)
     colour = np.hstack([noise.unexplained_variance(covariance[run, run], independent) for run in runs])
     colour /= np.hstack(unexplained)
-    # What no other band explains, yet blurring leaves, is a band's own signal.
-    for band in np.flatnonzero(colour > max(gain / 2, 2 * np.median(colour), 3.5)):
-        variance[band] = min(variance[band], _spatial_noise([cube[band, None] for cube in cubes], usable)[0])
+    floor = np.median(colour)  # above 1 where resampling has smoothed the noise
+    # What no other band explains is a band's own signal if it is smooth.
+    for band in np.flatnonzero(colour > max(2 * gain / 3, 2 * floor)):
+        variance[band] = min(variance[band], _spatial_noise([cube[band, None] for cube in filled], usable)[0])
 
     sigma = np.sqrt(np.maximum(variance, 1e-9 * total + 1e-20))
     strength, basis = np.linalg.eigh(covariance / sigma / sigma[:, None])
-    floor = np.median(colour)  # above 1 where resampling has smoothed the noise
     rank = max(int((strength > floor * noise_edge(bands, independent)).sum()), 1)
     strength, basis = strength[::-1][:rank] / floor, basis[:, ::-1][:, :rank]
     basis = _smooth_spectra(basis, sigma, strength / np.maximum(strength - 1, 1e-3) ** 2 / independent)
@@ -173,12 +174,19 @@ def _subspace(sigma: Array, basis: Array, variance: Array) -> Subspace:
 
 
 def _spatial_noise(cubes: Sequence[Array], usable: Sequence[Array]) -> Array:
+    """Noise has the same power at every frequency, so where the finest detail still fades, it is partly the scene's."""
     details = noise.quiet_details(cubes, usable)[0]
-    samples = details.shape[1]
-    covariance = scatter_matrix(details, precise=True) / samples
-    if samples < 4 * len(details):
-        return np.diag(covariance)
-    return noise.noise_variance(covariance, noise.unexplained_variance(covariance, samples), samples)
+    levels = []
+    for part in (details, details[:, : details.shape[1] // 2], details[:, details.shape[1] // 2 :]):
+        samples = max(part.shape[1], 1)
+        covariance = scatter_matrix(part, precise=True) / samples
+        enough = samples >= 4 * len(details)
+        unexplained = noise.unexplained_variance(covariance, samples) if enough else np.diag(covariance) + 1e-20
+        levels.append(noise.noise_variance(covariance, unexplained, samples) if enough else unexplained)
+    overall, fine, finest = levels
+    fading = np.minimum(finest / fine * (1 + 3 / np.sqrt(details.shape[1])), 1)
+    variance: Array = overall * np.maximum(fading, 0.4) ** 1.5
+    return variance
 
 
 def _blurred_scatter(cube: Array, *, precise: bool) -> tuple[Array, float, float]:

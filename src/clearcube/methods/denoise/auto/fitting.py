@@ -8,7 +8,7 @@ import numpy as np
 from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.model import Denoiser, Unchanged
 from clearcube.methods.denoise.auto.screening import Screen
-from clearcube.methods.denoise.auto.stripes import Stripes, find_stripes
+from clearcube.methods.denoise.auto.stripes import Stripes, find_and_remove
 from clearcube.ops.noise import noise_growth, quiet_details
 from clearcube.ops.patches import PatchFilter
 from clearcube.ops.statistics import median, some_pixels
@@ -45,12 +45,9 @@ def fit(windows: Sequence[Array]) -> Denoiser | Unchanged:
         gaps = [mask.copy() for mask in unknown]
         before = _band_energy(subspace, cubes)
         found = sum(impulses.remove(*pair) for pair in zip(cubes, gaps, strict=True))
-        prone = prone | (found > max(0.005 * sum(cube[0].size for cube in cubes), 8))
-        stripes = find_stripes(subspace, cubes, gaps, stripes)
-        striped = [each for each in stripes if each.shared or each.striped.any()]
-        for each in striped:
-            for pair in zip(cubes, gaps, strict=True):
-                each.remove(subspace, *pair)
+        prone = prone | impulses.are_common(found, sum(cube[0].size for cube in cubes))
+        stripes = find_and_remove(subspace, cubes, gaps, stripes)
+        striped = any(each.found for each in stripes)
         inflated = np.any(found) and (_band_energy(subspace, cubes) < (1 - _SETTLED) * before).any()
         if not (turn or left_out > 0.02 or striped or inflated or prone.any()):
             break
@@ -103,7 +100,7 @@ def _improve(
     present, complete = (sum(int((count <= most).sum()) for count in missing) for most in (bands - 1, 0))
     # The first guess fills gaps badly, so whole spectra are preferred while there are enough of them.
     whole = complete == present or (first and complete > max(present / 4, 2 * bands))
-    most = 0 if whole else max(0.8 * bands, np.median(np.hstack([count[count < bands] for count in missing])))
+    most = 0 if whole else max(0.35 * bands, np.quantile(np.hstack([count[count < bands] for count in missing]), 0.25))
     usable = [count <= most for count in missing]
     pixels = sum(int(mask.sum()) for mask in usable)
     share = np.ones(bands, np.float32)
@@ -119,11 +116,10 @@ def _improve(
             residual = subspace.residual(cube)
             residual *= (1 / share - 1)[:, None, None]
             cube += residual
-        if not use.all():
-            cube *= use
-    centre = sum(cube.reshape(bands, -1) @ np.ones(cube[0].size, np.float32) for cube in cubes) / pixels
-    for cube, use in zip(cubes, usable, strict=True):
-        cube -= centre[:, None, None] * (1 if use.all() else use)
+    weights = [use.ravel().astype(np.float32) for use in usable]
+    centre = sum(cube.reshape(bands, -1) @ weight for cube, weight in zip(cubes, weights, strict=True)) / pixels
+    for cube in cubes:
+        cube -= centre[:, None, None]
     found = estimate(cubes, usable)
     correction = np.sqrt(share) if bands >= MANY_BANDS else 1 / np.sqrt(share)
     basis, scales, _ = np.linalg.svd(found.basis * np.sqrt(found.power) / correction[:, None], full_matrices=False)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clearcube.ops.filters import median_along
 from clearcube.ops.statistics import median, robust_deviation, some_pixels
 from clearcube.ops.subspace import MANY_BANDS, Subspace
 from clearcube.raster import Array
 
 _RARE, _COMMON = 6.0, 3.5  # thresholds in deviations, for bands where impulses are rare and common
-_SUPPORT = 0.35  # a neighbour with this share of a sample's residual makes it real
+_SUPPORT = 0.35  # one adjacent band, or two adjacent pixels, with this share of a sample's residual make it real
 
 
 @dataclass(frozen=True)
@@ -23,47 +24,80 @@ class Impulses:
 
     @classmethod
     def fit(cls, subspace: Subspace, cubes: Sequence[Array], unknown: Sequence[Array], prone: Array) -> "Impulses":
-        residuals = subspace.residual(some_pixels(cubes, 1024))
-        spread = robust_deviation(np.where(some_pixels(unknown, 1024), np.nan, residuals))
+        if len(prone) >= MANY_BANDS:
+            residuals = subspace.residual(some_pixels(cubes, 1024))
+        else:
+            residuals = some_pixels([_residual(subspace, cube) for cube in cubes], 1024)
+        spread = robust_deviation(np.where(some_pixels(unknown, 1024) | (residuals == 0), np.nan, residuals))
         return cls(subspace, np.where(spread > 0, spread, 1), prone)
+
+    @property
+    def _few_bands(self) -> bool:
+        """With few bands a lone sample may well be a boat or a car, so only prone bands are treated."""
+        return len(self.prone) < MANY_BANDS
+
+    def are_common(self, found: Array, pixels: int) -> Array:
+        return found > max((0.012 if self._few_bands else 0.003) * pixels, 8)
 
     def remove(self, cube: Array, unknown: Array) -> Array:
         """Fill the impulses of a whitened cube and mark them unknown, in place. Returns their number in each band."""
         count = np.zeros(len(cube), int)
-        for _ in range(4 if len(cube) >= MANY_BANDS else 0):  # a large impulse hides the smaller ones of its pixel
+        for _ in range(4 if len(cube) >= 3 else 0):  # a large impulse hides the smaller ones beside it
             band, pixel, hiding = self._find(cube, unknown)
+            count += np.bincount(band, minlength=len(cube))
+            if self._few_bands:
+                band, pixel = band[self.prone[band]], pixel[self.prone[band]]
             if not len(band):
                 break
-            count += np.bincount(band, minlength=len(cube))
             unknown.reshape(len(cube), -1)[band, pixel] = True
-            pixels = np.unique(pixel)
-            spectra = cube.reshape(len(cube), 1, -1).take(pixels, axis=2)
-            self.subspace.fill(spectra, unknown.reshape(len(cube), 1, -1).take(pixels, axis=2))
-            cube.reshape(len(cube), -1)[:, pixels] = spectra[:, 0]
+            if self._few_bands:
+                self.subspace.fill(cube, unknown)
+            else:
+                pixels = np.unique(pixel)
+                spectra = cube.reshape(len(cube), 1, -1).take(pixels, axis=2)
+                self.subspace.fill(spectra, unknown.reshape(len(cube), 1, -1).take(pixels, axis=2))
+                cube.reshape(len(cube), -1)[:, pixels] = spectra[:, 0]
             if not hiding:
                 break
         return count
 
     def _find(self, cube: Array, unknown: Array) -> tuple[Array, Array, bool]:
-        bands, rows, columns = cube.shape
-        scores = self.subspace.residual(cube).reshape(bands, -1)
+        bands, _, columns = cube.shape
+        scores = _residual(self.subspace, cube)
+        scores /= self.spread[:, None, None]
+        if self._few_bands:  # texture is no fault
+            scores /= np.maximum(_median_filter(_median_filter(abs(scores), 1), 2) / 0.5, 1)
         threshold = np.where(self.prone, _COMMON, _RARE).astype(np.float32)
-        scores /= (self.spread * threshold)[:, None]
+        scores = scores.reshape(bands, -1)
+        scores /= threshold[:, None]
         pixels = np.flatnonzero(np.maximum(scores.max(axis=0), -scores.min(axis=0)) > 1)
         sizes = abs(scores.take(pixels, axis=1)).T * ~unknown.reshape(bands, -1).take(pixels, axis=1).T
         # A pixel that is odd in every band is bright or rare, not faulty.
-        oddness = np.maximum(median(sizes * threshold) / 0.67, 1)
+        oddness = 1 if self._few_bands else np.maximum(median(sizes * threshold) / 0.67, 1)
         largest = sizes.max(axis=1, initial=0)
         place, band = np.nonzero(sizes > np.maximum(oddness, largest / 3)[:, None])
         pixel = pixels[place]
         row, column = np.divmod(pixel, columns)
         value = scores[band, pixel] * threshold[band]
-        real = np.zeros(len(band), bool)
+        support = np.zeros((2, len(band)), int)
         around = [(0, down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
         for shift in [(-1, 0, 0), (1, 0, 0), *around]:
             beside = np.array([band, row, column]) + np.array(shift)[:, None]
             inside = ((beside >= 0) & (beside < np.array(cube.shape)[:, None])).all(axis=0)
             neighbour = scores.take(np.ravel_multi_index(tuple(beside), cube.shape, mode="clip"))
-            real |= inside & (neighbour * threshold.take(beside[0], mode="clip") / value > _SUPPORT)
-        faulty = self.prone[band] | (~real & (sizes[place, band] == largest[place]))
+            agrees = inside & (neighbour * threshold.take(beside[0], mode="clip") / value > _SUPPORT)
+            support[abs(shift[0])] += agrees
+        in_space, in_spectrum = support[0] >= 2, support[1] >= 1
+        lone = ~(in_space | in_spectrum) & (sizes[place, band] == largest[place])
+        faulty = np.where(self.prone[band], ~(in_space & in_spectrum), lone)
         return band[faulty], pixel[faulty], bool((largest[place[faulty]] > 3).any())
+
+
+def _residual(subspace: Subspace, cube: Array) -> Array:
+    """What the other bands do not predict, nor, if those are few, the pixels around."""
+    return subspace.residual(cube if len(cube) >= MANY_BANDS else cube - _median_filter(cube, 1))
+
+
+def _median_filter(images: Array, step: int) -> Array:
+    """Nearly the median of 3 x 3 pixels, `step` apart."""
+    return median_along(median_along(images, -1, step), -2, step)

@@ -51,7 +51,8 @@ class Denoiser:
         spare_signal(removed, self._deviation(clean))
         cube -= removed
         for stripes in self.stripes:
-            stripes.remove_remainder(subspace, cube)
+            if stripes.shared:
+                stripes.shared.remove_pure(subspace, cube)
 
         restored = cube.astype(values.dtype, copy=False)
         restored *= subspace.sigma.astype(values.dtype)[:, None, None]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.ops.filters import plateaus
+from clearcube.ops.filters import box_sum, plateaus, sum_of_three
 from clearcube.ops.lines import SHORTEST
 from clearcube.ops.statistics import some_pixels
 from clearcube.raster import Array
 
+_EXCESS = 4  # how much more frequent than its neighbours a value must be to be suspect
 _WIDEST_DEAD_RUN = 8  # lines
 
 
@@ -36,20 +37,24 @@ class Screen:
         if not frequent:
             return cls(stuck, ceilings)
         near, far = (some_pixels([window[part] for window in windows], limit) for part in parts[1:])
-        suspect = np.zeros(here.shape, bool)
-        for band, value, _ in frequent:
-            suspect[band] |= here[band] == value
+        ordered, ordered_near = np.sort(here, axis=1), np.sort(near, axis=1)
         for band, value, end in frequent:
-            hit = here[band] == value
-            beside = [suspect[other] for other in (band - 1, band + 1) if 0 <= other < bands and end]
-            clustered = any(flags[hit].mean() > 2 * flags.mean() + 0.1 for flags in [near[band] == value, *beside])
-            others = hit & ~np.isnan(near[band] + far[band]) & (near[band] != value) & (far[band] != value)
-            # Clipped noise is scattered too, but lies at an end of the range and close to its neighbours.
-            jump, ripple = abs(near[band, others] - value), abs(near[band, others] - far[band, others])
-            if not clustered and others.any() and (not end or np.median(jump) > 3 * np.quantile(ripple, 0.25) * 2):
+            hit = np.flatnonzero(here[band] == value)
+            # Faults fall anywhere, whatever the scene. Real values go with what lies beside them.
+            beside = [(here[other, hit], ordered[other]) for other in (band - 1, band + 1) if 0 <= other < bands]
+            real = any(_atypical(*pair) for pair in [(near[band, hit], ordered_near[band]), *beside])
+            if end and not real:
+                # In a band of pure noise, clipping falls anywhere too, but its neighbours are as close as any.
+                first, second = near[band, hit], far[band, hit]
+                others = [other for index, other, _ in frequent if index == band]
+                free = ~(np.isin(first, others) | np.isin(second, others) | np.isnan(first + second))
+                real = bool((abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum())
+            if not real:
                 stuck.setdefault(band, []).append(value)
             elif end > 0:
                 ceilings[band] = value
+        if len(ceilings) > 1 and len(common := set(ceilings.values())) == 1:
+            ceilings = dict.fromkeys(np.flatnonzero(np.fmax.reduce(here, axis=1) <= max(common)).tolist(), max(common))
         return cls(stuck, ceilings)
 
     def __call__(self, cube: Array) -> tuple[Array, Array]:
@@ -62,8 +67,11 @@ class Screen:
             )
             faulty[bands] |= hit & ~plateaus(cube[bands], 5)
         held = plateaus(cube, 3)
-        for band, value in self.ceilings.items():
-            held[band] |= cube[band] == value
+        if self.ceilings:
+            ceilings = np.array([self.ceilings.get(band, np.nan) for band in range(len(cube))], cube.dtype)
+            saturated = cube == ceilings[:, None, None]
+            # A lone sample at the ceiling may be an impulse; if not, denoising moves it no further than its noise.
+            held |= saturated & (sum_of_three(box_sum(saturated.view(np.uint8)), 0) > 1)
         if len(cube) > 1 and (cube[0] == 0).any():
             held |= ~cube.any(axis=0)
         held &= ~faulty
@@ -75,7 +83,7 @@ class Screen:
 def _frequent_values(pixels: Array) -> list[tuple[int, float, int]]:
     """Band, value and end of the range (-1, 1, or 0 for neither) of values far more frequent than those beside them."""
     ordered = np.sort(pixels, axis=1)
-    least = max(6, pixels.shape[1] // 2000)
+    least = max(5, pixels.shape[1] // 5000)
     found = []
     for band in np.flatnonzero((ordered[:, least:] == ordered[:, :-least]).any(axis=1)):
         values = ordered[band, ~np.isnan(ordered[band])]
@@ -84,10 +92,20 @@ def _frequent_values(pixels: Array) -> list[tuple[int, float, int]]:
         padded = np.pad(counts, 3)
         # Rescaled integers give a comb, so a value is set against several neighbours.
         around = np.maximum.reduce([padded[shift : shift + len(counts)] for shift in (0, 1, 2, 4, 5, 6)])
-        for place in np.flatnonzero((counts > least) & (counts > 4 * around + 4)):
+        for place in np.flatnonzero(
+            (counts > least) & (counts > _EXCESS * around + 3 * np.sqrt(np.maximum(around - 1, 0)))
+        ):
             end = int(place == len(counts) - 1) - int(place == 0)
             found.append((int(band), float(values[starts[place]]), end))
     return found
+
+
+def _atypical(some: Array, ordered: Array) -> bool:
+    """Whether values are no fair draw from sorted ones, by a wide margin (the Kolmogorov-Smirnov distance)."""
+    some = np.sort(some)
+    below = ordered.searchsorted(some, "left") / len(ordered) - some.searchsorted(some, "left") / len(some)
+    above = some.searchsorted(some, "right") / len(some) - ordered.searchsorted(some, "right") / len(ordered)
+    return bool(max(abs(below).max(), abs(above).max()) > 0.25 + 1 / np.sqrt(len(some)))
 
 
 def dead_lines(cube: Array) -> Array:
