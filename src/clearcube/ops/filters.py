@@ -1,5 +1,7 @@
 """Small separable filters, built from whole-array additions so that they run at memory speed."""
 
+import math
+
 import numpy as np
 
 from clearcube.raster import Array
@@ -12,10 +14,18 @@ def cut(array: Array, axis: int, start: int | None, stop: int | None = None, ste
 
 def sum_of_three(array: Array, axis: int, step: int = 1) -> Array:
     """Each element plus its neighbours `step` before and after it, where those exist."""
-    total = np.empty_like(array)
-    np.add(cut(array, axis, None, -step), cut(array, axis, step), out=cut(total, axis, None, -step))
-    cut(total, axis, -step)[...] = cut(array, axis, -step)
-    cut(total, axis, step)[...] += cut(array, axis, None, -step)
+    size, axis = array.shape[axis], axis % array.ndim
+    total = np.empty(array.shape, array.dtype)
+    if size > 2 * step:  # as one long row, which is several times as fast as many short ones
+        shift, flat = step * math.prod(array.shape[axis + 1 :]), array.ravel()
+        inner = np.add(flat[: -2 * shift], flat[2 * shift :], out=total.ravel()[shift:-shift])
+        inner += flat[shift:-shift]
+    for place in {*range(min(step, size)), *range(max(size - step, 0), size)}:
+        end = cut(total, axis, place, place + 1)
+        end[...] = cut(array, axis, place, place + 1)
+        for other in (place - step, place + step):
+            if 0 <= other < size:
+                end += cut(array, axis, other, other + 1)
     return total
 
 
@@ -89,11 +99,14 @@ def plateaus(cube: Array, size: int) -> Array:
             flags = cut(flags, axis, None, -1) & cut(flags, axis, 1)
         return flags
 
-    level = throughout(throughout(cube[:, 1:] == cube[:, :-1], 1, size - 1), 2, size)
-    bands = np.flatnonzero(level.any(axis=(1, 2)))
+    equal = cube[:, 1:] == cube[:, :-1]
+    bands = np.flatnonzero(equal.any(axis=(1, 2)))
+    level = throughout(throughout(equal[bands], 1, size - 1), 2, size)
+    some = level.any(axis=(1, 2))
+    bands, level = bands[some], level[some]
     rows, columns = level.shape[1:]
     top_rows = cube[bands, :rows]
-    corners = level[bands] & throughout(top_rows[..., 1:] == top_rows[..., :-1], 2, size - 1)
+    corners = level & throughout(top_rows[..., 1:] == top_rows[..., :-1], 2, size - 1)
     found = covered[bands]
     for row, column in np.ndindex(size, size):
         found[:, row : row + rows, column : column + columns] |= corners

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from clearcube.ops.filters import cut
 from clearcube.raster import Array
 
 ROWS, COLUMNS = 0.0, 90.0
@@ -42,10 +41,12 @@ class Lines:
     def sums(self, cube: Array) -> Array:
         """(band, third, line): sums over each third of each line."""
         if self.axis:
-            ends = np.linspace(0, cube.shape[self.axis], 4).astype(int)
+            length = cube.shape[self.axis]
+            select = (3 * np.arange(length) // length == np.arange(3)[:, None]).astype(np.float32)
             cube = cube.astype(np.float32, copy=False)
-            thirds = [cut(cube, self.axis, *ends[part : part + 2]) for part in range(3)]
-            return np.stack([np.einsum("brc->bc" if self.axis == 1 else "brc->br", third) for third in thirds], axis=1)
+            if self.axis == 1:
+                return np.matmul(select, cube)
+            return np.ascontiguousarray((cube.reshape(-1, length) @ select.T).reshape(len(cube), -1, 3).mT)
         line, third = self._labels
         sums = [np.bincount(third, band.ravel(), 3 * (line.max() + 1)) for band in cube]
         return np.array(sums, np.float32).reshape(len(cube), 3, -1)
@@ -80,8 +81,10 @@ class Lines:
 
 def lasting(thirds: Array) -> Array:
     """Of (band, third, line) values, the mean of the thirds where each has much of it, and else 0."""
-    mean = thirds.mean(axis=1)
-    return np.where((thirds * mean[:, None]).min(axis=1) > 0.45 * mean**2, mean, 0)
+    first, second, third = thirds.swapaxes(0, 1)
+    mean = (first + second + third) / 3
+    steady: Array = mean * (np.minimum(np.minimum(first * mean, second * mean), third * mean) > 0.45 * mean**2)
+    return steady
 
 
 def crowded(profiles: Array, threshold: float) -> Array:
@@ -112,10 +115,11 @@ def oblique_angle(samples: Sequence[Array]) -> float | None:
         ]
         return profile.mean(axis=1)
 
-    angles = np.arange(2, 178, 0.25)
-    angles = angles[abs(angles - 90) >= 2]
-    prominence = rays(angles) / (np.maximum(rays((angles - 5) % 180), rays((angles + 5) % 180)) + 1e-20)
-    return None if prominence.max() < 1.6 else sharpest_angle(samples, float(angles[prominence.argmax()]))
+    angles = np.arange(0, 180, 0.5)
+    profile = rays(angles)
+    prominence = profile / (np.maximum(np.roll(profile, 10), np.roll(profile, -10)) + 1e-20)
+    prominence[abs((angles + 45) % 90 - 45) < 2] = 0
+    return None if prominence.max() < 3 else sharpest_angle(samples, float(angles[prominence.argmax()]))
 
 
 def sharpest_angle(details: Sequence[Array], near: float) -> float:

@@ -1,6 +1,7 @@
 """Blind estimates of each band's noise."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ _FLOOR = 1e-9  # of a band's variance: noise any fainter is lost in single preci
 _BLOCK = 4
 
 
+@lru_cache(maxsize=8)
 def cosine_basis(size: int) -> Array:
     """The orthonormal discrete cosine transform, one frequency to a row."""
     frequency = np.arange(size)[:, None]
@@ -41,6 +43,8 @@ def noise_variance(covariance: Array, unexplained: Array, samples: float) -> Arr
         signal = strength > noise_edge(len(covariance), samples)
         leverage = axes[:, signal] ** 2 @ (1 - 1 / strength[signal])
         variance = unexplained * np.maximum(1 - leverage, 0.1)
+        if leverage.max() < 0.3:
+            break
     return variance
 
 

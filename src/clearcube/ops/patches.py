@@ -1,11 +1,11 @@
 """Wiener filtering of groups of similar patches, on component images with unit noise."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from clearcube.ops.filters import cut
 from clearcube.ops.noise import cosine_basis
 from clearcube.ops.statistics import noise_edge, scattered
 from clearcube.raster import Array
@@ -17,56 +17,70 @@ _FEATURES = 14
 _NEARNESS = 0.05  # how far apart, in features, one pixel of distance puts two patches
 
 
-@dataclass(frozen=True)
-class PatchFilter:
-    """Sorts patches into groups of alike ones, and keeps of each patch what its group has in common."""
+def filter_patches(components: Array, level: Array) -> Array:
+    """Sort patches into groups of alike ones, and keep of each patch what its group has in common.
 
-    size: int
-    batches: tuple[tuple[slice, int], ...]
-    """Components that are filtered together, and the dimensions of their signal. The others pass unchanged."""
-
-    @classmethod
-    def fit(cls, samples: Sequence[Array]) -> "PatchFilter":
-        """The widest patches whose signal one model can hold; failing that, narrow ones in several batches."""
-        rank = len(samples[0])
-        for size in range(LARGEST_PATCH, 2, -1):
-            power = _patch_power(samples, size)
-            dimensions = np.maximum((power > 1.15).sum(axis=1), 2)
-            if (power > 1.5).sum() <= _GUIDES * 0.8 and rank * size**2 <= 400:
-                return cls(size, ((slice(0, rank), min(int(dimensions.sum()), _GUIDES)),))
-        # Where even the finest detail far outweighs the noise, there is nothing to gain.
-        start = int(np.argmax(np.append(power.min(axis=1) < 12, True)))
-        count = int(np.ceil(dimensions[start:].sum() / (1.3 * _GUIDES)))
-        cost = np.cumsum(dimensions[start:])
-        ends = [start + int(np.searchsorted(cost, cost[-1] * (part + 1) / count)) + 1 for part in range(count)]
-        runs = [slice(begin, end) for begin, end in zip([start, *ends], ends, strict=False)]
-        return cls(size, tuple((run, int(dimensions[run].sum())) for run in runs))
-
-    def __call__(self, components: Array, level: Array) -> Array:
-        """Filter (component, row, column) images, given the noise variance at each pixel, or 0 where none has data."""
-        result = components.copy()
-        rows, columns = level.shape
-        shape = min(self.size, rows), min(self.size, columns)
-        padded = np.pad(level, [(0, 0), (0, 0)])
-        windows = sliding_window_view(padded > 0, shape)
-        top, left = np.nonzero(windows[..., shape[0] // 2, shape[1] // 2] if level.all() else windows.any(axis=(2, 3)))
-        if len(top) < 16:
-            return result
-        corners = top * columns + left
-        variance = level[top + shape[0] // 2, left + shape[1] // 2]
-        groups = None
-        for batch, dimensions in self.batches:
-            patches = _Patches(components[batch], shape)
-            guides = patches.reduced(corners, dimensions)
-            if groups is None:
-                leading = guides if batch.start == 0 else _Patches(components[:4], shape).reduced(corners, _FEATURES)
-                features = leading[:, :_FEATURES] / np.sqrt(leading[::7, :_FEATURES].std(axis=0) + 1e-6)
-                features = np.column_stack([features, _NEARNESS * top, _NEARNESS * left]).astype(np.float32)
-                groups = _group(features, _GROUP * (1 if len(self.batches) == 1 else 2))
-            levels = variance[groups].sum(axis=1) / np.maximum(np.count_nonzero(variance[groups], axis=1), 1)
-            _filter_groups(patches, corners[groups], guides[groups], np.where(levels > 0, levels, 1))
-            patches.average(out=result[batch])
+    `components` is (component, row, column), strongest first. `level` is each pixel's noise variance, or 0 for no data.
+    """
+    result = components.copy()
+    if np.count_nonzero(level) < 2 * LARGEST_PATCH**2:
         return result
+    shape, batches = _plan(components, level > 0)
+    top, left = _corners(level > 0, shape)
+    corners = top * level.shape[1] + left
+    groups = levels = None
+    for batch, dimensions in batches:
+        patches = _Patches(components[batch], shape)
+        guides = patches.reduced(corners, dimensions)
+        if groups is None or levels is None:
+            leading = guides if batch.start == 0 else _Patches(components[:4], shape).reduced(corners, _FEATURES)
+            features = np.empty((len(corners), min(leading.shape[1], _FEATURES) + 2), np.float32)
+            features[:, :-2] = leading[:, :_FEATURES] / np.sqrt(leading[::17, :_FEATURES].std(axis=0) + 1e-6)
+            features[:, -2], features[:, -1] = _NEARNESS * top, _NEARNESS * left
+            groups = _group(features, _GROUP * (1 if len(batches) == 1 else 2))
+            variance = level[top + shape[0] // 2, left + shape[1] // 2][groups]
+            levels = (variance.sum(axis=1) + 1) / (np.count_nonzero(variance, axis=1) + 1)
+        _filter_groups(patches, corners[groups], guides.take(groups, axis=0), levels)
+        patches.average(out=result[batch])
+    return result
+
+
+def _corners(valid: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """The top rows and left columns of the patches that hold any data."""
+    for axis, size in enumerate(shape):
+        for _ in range(size - 1):
+            valid = cut(valid, axis, 1) | cut(valid, axis, None, -1)
+    top, left = np.nonzero(valid)
+    return top, left
+
+
+def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[slice, int]]]:
+    """The widest patches whose signal one model can hold; failing that, narrow ones in several batches.
+
+    Each batch is some components to filter together, and the dimensions of their signal.
+    """
+    rank = len(components)
+    for size in range(LARGEST_PATCH, 2, -1):
+        if rank * size**2 > 400 and size > 3:
+            continue
+        shape = min(size, valid.shape[0]), min(size, valid.shape[1])
+        top, left = _corners(valid, shape)
+        some = scattered(len(top), 1500)
+        pixels = (top[some] * valid.shape[1] + left[some])[:, None] + np.add.outer(
+            np.arange(shape[0]) * valid.shape[1], np.arange(shape[1])
+        ).ravel()
+        transform = np.kron(cosine_basis(shape[0]), cosine_basis(shape[1])).astype(np.float32)
+        spectra = transform @ components.reshape(rank, -1).take(pixels.T, axis=1)
+        power = np.vecdot(spectra, spectra) / len(some)
+        dimensions = np.maximum((power > 1.15).sum(axis=1), 2)
+        if (power > 1.5).sum() <= _GUIDES * 0.8:
+            return shape, [(slice(0, rank), min(int(dimensions.sum()), _GUIDES))]
+    # Where even the finest detail far outweighs the noise, there is nothing to gain.
+    start = int(np.argmax(np.append(power.min(axis=1) < 12, True)))
+    count = int(np.ceil(dimensions[start:].sum() / (1.3 * _GUIDES)))
+    cost = np.cumsum(dimensions[start:])
+    ends = [start + int(np.searchsorted(cost, cost[-1] * (part + 1) / count)) + 1 for part in range(count)]
+    return shape, [(slice(begin, end), int(dimensions[begin:end].sum())) for begin, end in pairwise([start, *ends])]
 
 
 class _Patches:
@@ -95,10 +109,10 @@ class _Patches:
         return np.vstack([self.read(part) @ axes for part in np.array_split(corners, len(corners) // 1024 + 1)])
 
     def add(self, corners: Array, estimates: Array, weight: float) -> None:
-        """Count in estimates that are already multiplied by the weight and the taper."""
-        for offset, row in zip(self.offsets, np.split(estimates, self.shape[0], axis=1), strict=True):
-            row += self.sums.take(corners + offset, axis=0)
-            self.sums[corners + offset] = row
+        """Count in (patch row, patch, value) estimates that are already multiplied by the weight and the taper."""
+        for places, row in zip(corners + self.offsets[:, None], estimates, strict=True):
+            row += self.sums.take(places, axis=0)
+            self.sums[places] = row
         self.weights[corners] += weight
 
     def average(self, out: Array) -> None:
@@ -111,19 +125,6 @@ class _Patches:
             weight[shift:] += taper * self.weights[: len(weight) - shift]
         weight = weight.reshape(rows, columns)
         np.divide(total.T.reshape(out.shape), weight, out=out, where=weight > 0, casting="same_kind")
-
-
-def _patch_power(samples: Sequence[Array], size: int) -> Array:
-    """(component, frequency): the variance of the patches' cosine coefficients."""
-    shape = [min(size, length) for length in samples[0].shape[1:]]
-    transform = np.kron(*map(cosine_basis, shape)).T.astype(np.float32)
-    power = []
-    for images in samples:
-        step = max(int(np.sqrt(images[0].size * len(samples) / 2500)), 1)
-        patches = sliding_window_view(images, shape, axis=(1, 2))[:, ::step, ::step]
-        power.append(((patches.reshape(len(images), -1, len(transform)) @ transform) ** 2).mean(axis=1))
-    mean: Array = np.mean(power, axis=0)
-    return mean
 
 
 def _group(features: Array, size: int) -> Array:
@@ -165,7 +166,9 @@ def _filter_groups(patches: _Patches, corners: Array, guides: Array, levels: Arr
         loadings[1:] *= (gain[kept] / strengths[group, kept])[:, None]
         loadings[0] += members * first
         loadings *= taper * (weight / members)
-        patches.add(corners[group], factors @ loadings, weight)
+        patches.add(
+            corners[group], factors @ loadings.reshape(len(loadings), patches.shape[0], -1).swapaxes(0, 1), weight
+        )
 
 
 def _shrinkage(strengths: Array, dimensions: int, members: int) -> Array:

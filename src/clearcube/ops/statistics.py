@@ -1,6 +1,7 @@
 """Statistics that gaps and outliers do not upset."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,15 +13,18 @@ _MEDIAN_OF_HALF_NORMAL = 0.6745
 def median(values: Array) -> Array:
     """The upper median along the last axis, NaN left out. It is NaN where nothing else is there."""
     ordered = np.sort(values, axis=-1)  # several times as fast as np.nanmedian
-    middle = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True) // 2
+    if not np.isnan(ordered[..., -1]).any():
+        return ordered[..., ordered.shape[-1] // 2]
+    middle = (ordered == ordered).sum(axis=-1, keepdims=True, dtype=np.int32) // 2
     return np.take_along_axis(ordered, middle, -1)[..., 0]
 
 
 def robust_deviation(values: Array) -> Array:
     """The deviation about zero along the last axis, as the median magnitude implies it. NaN is left out."""
-    return np.nan_to_num(median(abs(values))) / _MEDIAN_OF_HALF_NORMAL
+    return np.fmax(median(abs(values)), 0) / _MEDIAN_OF_HALF_NORMAL
 
 
+@lru_cache(maxsize=32)
 def scattered(count: int, limit: int) -> Array:
     """At most `limit` sorted indices below `count`: always the same ones, and in step with no row length."""
     if count <= limit:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from clearcube.ops import noise
-from clearcube.ops.filters import cut, neighbour_mean, sum_of_three
+from clearcube.ops.filters import box_mean, cut, neighbour_mean, sum_of_three
 from clearcube.ops.statistics import noise_edge, scatter_matrix
 from clearcube.raster import Array
 
@@ -59,7 +59,8 @@ class Subspace:
         bands = np.flatnonzero(unknown.any(axis=(1, 2)))
         if not len(bands):
             return
-        np.copyto(whitened, 0, where=unknown)
+        bits = whitened.view(np.int32)
+        bits *= ~unknown  # clears NaN too, and without a branch
         gaps = unknown[bands].reshape(len(bands), -1)
         known = 1 - gaps.sum(axis=0, dtype=np.uint16).astype(np.float32) / len(whitened)
         seen = self.project(whitened).reshape(len(self.power), known.size)
@@ -163,9 +164,23 @@ def estimate(cubes: Sequence[Array], usable: Sequence[Array]) -> Subspace:
     strength, basis = np.linalg.eigh(covariance / sigma / sigma[:, None])
     rank = max(int((strength > floor * noise_edge(bands, independent)).sum()), 1)
     strength, basis = strength[::-1][:rank] / floor, basis[:, ::-1][:, :rank]
-    basis = _smooth_spectra(basis, sigma, strength / np.maximum(strength - 1, 1e-3) ** 2 / independent)
+    basis = _refine(basis, sigma, cubes, samples)
+    basis = _smooth_spectra(basis, sigma, 1.5 * strength / np.maximum(strength - 1, 1e-3) ** 2 / independent)
     axes = (basis / sigma[:, None]).T.astype(np.float32)
     return _subspace(sigma, basis, sum((mix(axes, cube) ** 2).sum(axis=(1, 2)) for cube in cubes) / samples)
+
+
+def _refine(basis: Array, sigma: Array, cubes: Sequence[Array], samples: int) -> Array:
+    """Regress the bands on the components, each blurred only as much as its own noise calls for."""
+    components = [mix((basis / sigma[:, None]).T.astype(np.float32), cube) for cube in cubes]
+    smooth = [box_mean(images) for images in components]
+    detail = sum(((images - mean) ** 2).sum(axis=(1, 2)) for images, mean in zip(components, smooth, strict=True))
+    sharp = 1 - 1 / np.maximum(np.asarray(detail) / samples * 9 / 8, 1)
+    products = -basis * (sharp + (1 - sharp) / 9)  # what a band's noise shares with the components
+    for cube, images, mean in zip(cubes, components, smooth, strict=True):
+        mean += sharp[:, None, None] * (images - mean)
+        products += cube.reshape(len(cube), -1) @ mean.reshape(len(mean), -1).T / samples / sigma[:, None]
+    return np.linalg.qr(products)[0]
 
 
 def _subspace(sigma: Array, basis: Array, variance: Array) -> Subspace:
@@ -195,10 +210,13 @@ def _blurred_scatter(cube: Array, *, precise: bool) -> tuple[Array, float, float
     Also the factor by which smooth signal gains, and the number of pixels that now count as one.
     """
     pixels, axes = cube[0].size, [axis for axis in (1, 2) if cube.shape[axis] >= 16]
-    for axis in 2 * axes:
-        cube = cut(cube, axis, 1) + cut(cube, axis, None, -1)
+    for axis in axes:  # after the blur, every other pixel says nearly all
+        middle = cut(cube, axis, 1, -1, 2)
+        cube = cut(cube, axis, 0, -2, 2) + cut(cube, axis, 2, None, 2)
+        cube += middle
+        cube += middle
     scatter = scatter_matrix(cube.reshape(len(cube), -1), precise=precise) * pixels / cube[0].size / 6 ** len(axes)
-    return scatter, (16 / 6) ** len(axes), (70 / 36) ** len(axes) * pixels / cube[0].size
+    return scatter, (16 / 6) ** len(axes), (38 / 36) ** len(axes) * pixels / cube[0].size
 
 
 def _smooth_spectra(basis: Array, sigma: Array, error: Array) -> Array:

@@ -77,13 +77,14 @@ class LineSurvey:
         threshold = np.maximum(_SIGNIFICANT * self.error, 3.5 * self.spread[:, None])
         threshold[~striped & (len(start) < _WITNESSES)] = np.inf
         some = np.flatnonzero(((abs(lasting(self.thirds)) > threshold) | (start != 0)).any(axis=0))
-        offsets, thirds, threshold = start.copy(), self.thirds[..., some], threshold[:, some]
+        offsets, thirds, threshold = start.copy(), self.thirds.take(some, 2), threshold.take(some, 1)
         rival = 0.95 if len(start) < 64 else 0.4  # the more bands, the less of a stripe shows in each other one
-        found = start = start[:, some]
+        found = start = start.take(some, 1)
+        error = self.error.take(some, 1)
         for _ in range(4 if len(some) else 0):
             explained = self.subspace.residual(found - start) / self.subspace.surprise[:, None]
             steady = lasting(thirds + (found - explained)[:, None])
-            largest = (abs(steady - found) / self.error[:, some]).max(axis=0) * self.error[:, some]
+            largest = (abs(steady - found) / error).max(axis=0) * error
             target = steady * (abs(steady) > np.maximum(threshold, (found == 0) * rival * largest))
             found = np.where((found == 0) | (target == 0), target, found + 0.8 * (target - found))
         offsets[:, some] = found

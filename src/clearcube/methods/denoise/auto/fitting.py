@@ -1,7 +1,6 @@
 """Learning a scene's noise, spectra and faults from a sample. Each hides the others, so they are found in turns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +9,13 @@ from clearcube.methods.denoise.auto.model import Denoiser, Unchanged
 from clearcube.methods.denoise.auto.screening import Screen
 from clearcube.methods.denoise.auto.stripes import Stripes, find_and_remove
 from clearcube.ops.noise import noise_growth, quiet_details
-from clearcube.ops.patches import PatchFilter
 from clearcube.ops.statistics import median, some_pixels
 from clearcube.ops.subspace import MANY_BANDS, Subspace, estimate
 from clearcube.raster import Array
 
 _FEWEST_PIXELS = 16
 _ROUNDS = 6
-_SETTLED = 0.1  # the relative change in noise below which another round is not worth its time
+_SETTLED = 0.2  # the relative change in noise below which another round is not worth its time
 
 
 def fit(windows: Sequence[Array]) -> Denoiser | Unchanged:
@@ -38,23 +36,24 @@ def fit(windows: Sequence[Array]) -> Denoiser | Unchanged:
     stripes: tuple[Stripes, ...] = ()
     for turn in range(_ROUNDS):
         previous, (subspace, left_out) = subspace, _improve(subspace, cubes, gaps, first=turn == 0)
-        cubes = _filled(subspace, windows, unknown)
-        impulses = Impulses.fit(subspace, cubes, unknown, prone)
-        if turn and np.quantile(abs(np.log(subspace.sigma / previous.sigma)), 0.95) < _SETTLED * (1 + 2 * (turn == 1)):
+        change = np.quantile(abs(np.log(subspace.sigma / previous.sigma)), 0.95)
+        if turn and change < _SETTLED:
             break
-        gaps = [mask.copy() for mask in unknown]
-        before = _band_energy(subspace, cubes)
+        cubes, gaps = _filled(subspace, windows, unknown), [mask.copy() for mask in unknown]
+        impulses = Impulses.fit(subspace, cubes, unknown, prone)
         found = sum(impulses.remove(*pair) for pair in zip(cubes, gaps, strict=True))
         prone = prone | impulses.are_common(found, sum(cube[0].size for cube in cubes))
         stripes = find_and_remove(subspace, cubes, gaps, stripes)
         striped = any(each.found for each in stripes)
-        inflated = np.any(found) and (_band_energy(subspace, cubes) < (1 - _SETTLED) * before).any()
-        if not (turn or left_out > 0.02 or striped or inflated or prone.any()):
+        inflated = (np.asarray(found) > 0) & (impulses.spread < 0.7 * np.sqrt(subspace.surprise))
+        if not (turn or left_out > 0.02 or striped or inflated.any() or prone.any()):
             break
 
-    patches = PatchFilter.fit([subspace.project(cube) for cube in cubes])
-    growth = _growth(subspace, cubes, gaps)
-    return Denoiser(bands, screen, subspace, replace(impulses, prone=prone), stripes, growth, patches)
+    if len(bands) >= MANY_BANDS:  # what is left to learn needs spectra, but no neighbours
+        windows, unknown, gaps = ([some_pixels(part, 1200)[:, None]] for part in (windows, unknown, gaps))
+    cubes = _filled(subspace, windows, gaps)
+    impulses = Impulses.fit(subspace, cubes, gaps, prone)
+    return Denoiser(bands, screen, subspace, impulses, stripes, _growth(subspace, cubes, gaps))
 
 
 def _measurable(windows: Sequence[Array], unknown: Sequence[Array]) -> Array:
@@ -131,16 +130,11 @@ def _improve(
     return model, 1 - complete / present
 
 
-def _band_energy(subspace: Subspace, cubes: Sequence[Array]) -> Array:
-    energy: Array = sum(np.einsum("brc,brc->b", cube, cube) for cube in cubes) / sum(cube[0].size for cube in cubes)
-    return energy
-
-
 def _growth(subspace: Subspace, cubes: Sequence[Array], gaps: Sequence[Array]) -> Array:
     if len(subspace.sigma) < MANY_BANDS:
         residuals, brightness = quiet_details(cubes, [~mask.all(axis=0) for mask in gaps])
     else:
-        pixels = some_pixels(cubes, 1500)
+        pixels = cubes[0][:, 0]
         residuals = subspace.residual(pixels)
-        residuals, brightness = np.where(some_pixels(gaps, 1500), np.nan, residuals), pixels - residuals
+        residuals, brightness = np.where(gaps[0][:, 0], np.nan, residuals), pixels - residuals
     return noise_growth(residuals, brightness).astype(np.float32)

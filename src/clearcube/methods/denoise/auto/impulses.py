@@ -25,10 +25,10 @@ class Impulses:
     @classmethod
     def fit(cls, subspace: Subspace, cubes: Sequence[Array], unknown: Sequence[Array], prone: Array) -> "Impulses":
         if len(prone) >= MANY_BANDS:
-            residuals = subspace.residual(some_pixels(cubes, 1024))
+            residuals = subspace.residual(some_pixels(cubes, 512))
         else:
-            residuals = some_pixels([_residual(subspace, cube) for cube in cubes], 1024)
-        spread = robust_deviation(np.where(some_pixels(unknown, 1024) | (residuals == 0), np.nan, residuals))
+            residuals = some_pixels([_residual(subspace, cube) for cube in cubes], 512)
+        spread = robust_deviation(np.where(some_pixels(unknown, 512) | (residuals == 0), np.nan, residuals))
         return cls(subspace, np.where(spread > 0, spread, 1), prone)
 
     @property

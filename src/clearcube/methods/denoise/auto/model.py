@@ -8,7 +8,7 @@ from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.rare import spare_signal
 from clearcube.methods.denoise.auto.screening import Screen
 from clearcube.methods.denoise.auto.stripes import Stripes
-from clearcube.ops.patches import PatchFilter
+from clearcube.ops.patches import filter_patches
 from clearcube.ops.subspace import Subspace
 from clearcube.raster import Array
 
@@ -25,7 +25,6 @@ class Denoiser:
     stripes: tuple[Stripes, ...]
     growth: Array
     """A whitened sample's noise variance is 1 + growth * its signal."""
-    patches: PatchFilter
 
     def map(self, cell: Array) -> Array:
         values = cell if len(self.bands) == len(cell) else cell[self.bands]
@@ -42,7 +41,7 @@ class Denoiser:
         components = subspace.project(cube)
         level = 1 + np.tensordot(self.growth @ subspace.basis / len(cube), components, 1)
         level = np.maximum(level, _LEAST_VARIANCE) * ~unknown.all(axis=0)
-        clean = subspace.expand(self.patches(components, level))
+        clean = subspace.expand(filter_patches(components, level))
 
         removed = cube - clean
         if unknown.any():

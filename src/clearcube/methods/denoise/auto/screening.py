@@ -7,7 +7,7 @@ import numpy as np
 
 from clearcube.ops.filters import box_sum, plateaus, sum_of_three
 from clearcube.ops.lines import SHORTEST
-from clearcube.ops.statistics import some_pixels
+from clearcube.ops.statistics import scattered
 from clearcube.raster import Array
 
 _EXCESS = 4  # how much more frequent than its neighbours a value must be to be suspect
@@ -25,36 +25,38 @@ class Screen:
 
     @classmethod
     def fit(cls, windows: Sequence[Array]) -> "Screen":
-        stuck: dict[int, list[float]] = {}
-        ceilings = {}
         bands = len(windows[0])
         # Each pixel comes with two along its diagonal, which no row or column of faults shares with it.
-        limit = max(200_000 // bands, 1024)
-        small = min(windows[0].shape[1:]) < 3
-        parts = [np.s_[:]] * 3 if small else [np.s_[:, :-2, :-2], np.s_[:, 1:-1, 1:-1], np.s_[:, 2:, 2:]]
-        here = some_pixels([window[parts[0]] for window in windows], limit)
-        frequent = _frequent_values(here)
+        step = windows[0].shape[2] + 1 if windows[0].shape[1] > 2 else 1
+        flat = [window.reshape(bands, -1) for window in windows]
+        places = scattered(flat[0].shape[1], max(200_000 // bands, 1024) // len(flat))
+
+        def pixels(steps: int) -> Array:
+            return np.hstack([each.take(places + steps * step, axis=1, mode="wrap") for each in flat])
+
+        here = pixels(0)
+        ordered = np.sort(here, axis=1)
+        frequent = _frequent_values(ordered)
         if not frequent:
-            return cls(stuck, ceilings)
-        near, far = (some_pixels([window[part] for window in windows], limit) for part in parts[1:])
-        ordered, ordered_near = np.sort(here, axis=1), np.sort(near, axis=1)
-        for band, value, end in frequent:
-            hit = np.flatnonzero(here[band] == value)
-            # Faults fall anywhere, whatever the scene. Real values go with what lies beside them.
-            beside = [(here[other, hit], ordered[other]) for other in (band - 1, band + 1) if 0 <= other < bands]
-            real = any(_atypical(*pair) for pair in [(near[band, hit], ordered_near[band]), *beside])
-            if end and not real:
+            return cls({}, {})
+        near, far = pixels(1), pixels(2)
+        real = _follow_the_scene(frequent, here, near)
+        stuck: dict[int, list[float]] = {}
+        ceilings = {}
+        for (band, value, end), is_real in zip(frequent, real, strict=True):
+            if end and not is_real:
                 # In a band of pure noise, clipping falls anywhere too, but its neighbours are as close as any.
-                first, second = near[band, hit], far[band, hit]
-                others = [other for index, other, _ in frequent if index == band]
-                free = ~(np.isin(first, others) | np.isin(second, others) | np.isnan(first + second))
-                real = bool((abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum())
-            if not real:
+                first, second = (each[band, here[band] == value] for each in (near, far))
+                suspects = [other for index, other, _ in frequent if index == band]
+                free = ~(np.isin(first, suspects) | np.isin(second, suspects) | np.isnan(first + second))
+                is_real = (abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum()
+            if not is_real:
                 stuck.setdefault(band, []).append(value)
             elif end > 0:
                 ceilings[band] = value
-        if len(ceilings) > 1 and len(common := set(ceilings.values())) == 1:
-            ceilings = dict.fromkeys(np.flatnonzero(np.fmax.reduce(here, axis=1) <= max(common)).tolist(), max(common))
+        if len(ceilings) > 1 and len(set(ceilings.values())) == 1:  # the sensor's, so other bands have it too
+            top = max(ceilings.values())
+            ceilings = dict.fromkeys(np.flatnonzero(np.fmax.reduce(here, axis=1) <= top).tolist(), top)
         return cls(stuck, ceilings)
 
     def __call__(self, cube: Array) -> tuple[Array, Array]:
@@ -80,32 +82,43 @@ class Screen:
         return held, faulty
 
 
-def _frequent_values(pixels: Array) -> list[tuple[int, float, int]]:
+def _frequent_values(ordered: Array) -> list[tuple[int, float, int]]:
     """Band, value and end of the range (-1, 1, or 0 for neither) of values far more frequent than those beside them."""
-    ordered = np.sort(pixels, axis=1)
-    least = max(5, pixels.shape[1] // 5000)
-    found = []
-    for band in np.flatnonzero((ordered[:, least:] == ordered[:, :-least]).any(axis=1)):
-        values = ordered[band, ~np.isnan(ordered[band])]
-        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        counts = np.diff(starts, append=len(values))
-        padded = np.pad(counts, 3)
-        # Rescaled integers give a comb, so a value is set against several neighbours.
-        around = np.maximum.reduce([padded[shift : shift + len(counts)] for shift in (0, 1, 2, 4, 5, 6)])
-        for place in np.flatnonzero(
-            (counts > least) & (counts > _EXCESS * around + 3 * np.sqrt(np.maximum(around - 1, 0)))
-        ):
-            end = int(place == len(counts) - 1) - int(place == 0)
-            found.append((int(band), float(values[starts[place]]), end))
-    return found
+    least = max(5, ordered.shape[1] // 5000)
+    bands = np.flatnonzero((ordered[:, least:] == ordered[:, :-least]).any(axis=1))
+    ordered = ordered[bands]
+    fresh = np.ones(ordered.shape, bool)
+    fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(fresh)
+    values, rows = ordered.take(starts), starts // ordered.shape[1]
+    counts = np.diff(starts, append=ordered.size) * ~np.isnan(values)
+    places = np.flatnonzero(counts > least)
+    # Rescaled integers give a comb, so a value is set against several neighbours.
+    beside = places + np.array([-1, 1, -2, 2, -3, 3])[:, None]
+    inside = (beside >= 0) & (beside < len(counts)) & (rows.take(beside, mode="clip") == rows[places])
+    others = counts.take(beside, mode="clip") * inside
+    around, ends = others.max(axis=0), (others[1] == 0).astype(int) - (others[0] == 0)
+    frequent = counts[places] > _EXCESS * around + 3 * np.sqrt(np.maximum(around - 1, 0))
+    places = places[frequent]
+    return list(zip(bands[rows[places]].tolist(), values[places].tolist(), ends[frequent].tolist(), strict=True))
 
 
-def _atypical(some: Array, ordered: Array) -> bool:
-    """Whether values are no fair draw from sorted ones, by a wide margin (the Kolmogorov-Smirnov distance)."""
-    some = np.sort(some)
-    below = ordered.searchsorted(some, "left") / len(ordered) - some.searchsorted(some, "left") / len(some)
-    above = some.searchsorted(some, "right") / len(some) - ordered.searchsorted(some, "right") / len(ordered)
-    return bool(max(abs(below).max(), abs(above).max()) > 0.25 + 1 / np.sqrt(len(some)))
+def _follow_the_scene(frequent: list[tuple[int, float, int]], here: Array, near: Array) -> Array:
+    """Whether each value goes with what lies beside it, in space or in the spectrum. Faults fall anywhere."""
+    bands, values, _ = map(np.array, zip(*frequent, strict=True))
+    hits = here[bands] == values[:, None]
+    count = hits.sum(axis=1)
+    last = len(here) - 1
+    adjacent = [here[abs(bands - 1)], here[last - abs(last - bands - 1)]] if last else []
+    distance = np.zeros(len(bands))
+    for beside in (near[bands], *adjacent):
+        # The Kolmogorov-Smirnov distance between the hits and all pixels, at a few points.
+        for level in np.sort(beside, axis=1)[:, beside.shape[1] // 10 :: max(beside.shape[1] // 5, 1)].T:
+            below = beside <= level[:, None]
+            share = (below & hits).sum(axis=1, dtype=np.int32) / count
+            distance = np.maximum(distance, abs(share - below.sum(axis=1, dtype=np.int32) / below.shape[1]))
+    follows: Array = distance > 0.25 + 1 / np.sqrt(count)
+    return follows
 
 
 def dead_lines(cube: Array) -> Array:
@@ -115,23 +128,24 @@ def dead_lines(cube: Array) -> Array:
         length = image.shape[1]
         if length < SHORTEST or image.shape[2] < 3:
             continue
-        probes = image[:, :: length // 12]
-        band, line = np.nonzero(
-            ~((probes[:, 1:] != probes[:, :-1]) & ~np.isnan(probes[:, 1:] - probes[:, :-1])).any(axis=1)
-        )
+        probes = image[:, :: length // 8]
+        low = high = probes[:, 0]
+        for probe in np.ascontiguousarray(probes.swapaxes(0, 1)):
+            low, high = np.fmin(low, probe), np.fmax(high, probe)
+        band, line = np.nonzero(low == high)
+        if not len(band):
+            continue
         values = image[band, :, line]
         level = np.fmax.reduce(values, axis=1)
         flat = np.zeros((len(image), image.shape[2]), bool)
         flat[band, line] = (level == np.fmin.reduce(values, axis=1)) & (
             (values == level[:, None]).sum(axis=1) >= SHORTEST
         )
-        for index in np.flatnonzero(flat.any(axis=1)):
-            for start, stop in np.flatnonzero(np.diff(flat[index], prepend=False, append=False)).reshape(-1, 2):
-                flat[index, start:stop] = stop - start <= min(_WIDEST_DEAD_RUN, image.shape[2] // 2)
+        edges = np.flatnonzero(np.diff(flat, axis=1, prepend=False, append=False)).reshape(-1, 2)
+        widths = edges[:, 1] - edges[:, 0]
+        flat[flat] = (widths <= min(_WIDEST_DEAD_RUN, image.shape[2] // 2)).repeat(widths)
         # A line at the top of the range in most bands is something bright, such as a saturated road.
-        bright = np.zeros_like(flat)
-        if flat.any():
-            bright[band, line] = level >= np.fmax.reduce(probes, axis=(1, 2))[band]
+        bright = low >= np.fmax.reduce(high, axis=1, keepdims=True)
         flat &= 2 * (flat & bright).sum(axis=0) <= len(image)
         band, line = np.nonzero(flat)
         marks[band, :, line] = True
