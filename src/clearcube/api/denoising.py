@@ -12,7 +12,6 @@ from clearcube.engine.budget import Progress, Resources
 from clearcube.engine.restore import residual_profile, restore
 from clearcube.errors import OptionError
 from clearcube.methods import find_method
-from clearcube.raster import Array
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.scene import ArraySink
 
@@ -70,7 +69,7 @@ def denoise(
 
     targets = [Target.for_scene(Path(path)) for path in (out, residual) if path is not None]
     check_targets(targets, source.files, overwrite=overwrite)
-    encoding = result_encoding(source, stored, nodata, masks=targets[0].holds_masks)
+    encoding = result_encoding(source, stored, nodata, masks=targets[0].is_geotiff)
     profiles = [replace(source.profile, encoding=encoding), residual_profile(source.profile)]
     with create(targets, profiles[: len(targets)]) as sinks:
         restore(source, denoiser, sinks, resources)

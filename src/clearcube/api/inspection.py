@@ -7,7 +7,7 @@ import numpy as np
 from clearcube.api.inputs import Masks, Source, load
 from clearcube.engine.budget import Resources
 from clearcube.engine.sampling import SceneSampler
-from clearcube.engine.stream import fold, single_threaded_blas
+from clearcube.engine.stream import fold, tuned_for_cells
 from clearcube.methods.denoise.auto import AutoDenoiser
 from clearcube.methods.denoise.auto.diagnosis import Diagnosis, diagnose
 from clearcube.raster import Array
@@ -73,7 +73,7 @@ def info(
         return np.array([first[0] + second[0], np.fmin(first[1], second[1]), np.fmax(first[2], second[2])])
 
     counts, lows, highs = fold([source], survey, merge, 0, Resources.parse(workers, memory))
-    with single_threaded_blas():
+    with tuned_for_cells():
         findings = diagnose(AutoDenoiser().sample(SceneSampler(source))) if counts.any() else {}
 
     bands = []

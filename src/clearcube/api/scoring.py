@@ -43,9 +43,8 @@ def score(
     resources = Resources.parse(workers, memory)
     scenes = ours, theirs = load(result, nodata=nodata), load(truth, mask, nodata)
     if ours.profile.shape != theirs.profile.shape:
-        raise InputError(
-            f"{ours.name}: has the shape {ours.profile.shape}, but {theirs.name} has {theirs.profile.shape}; give scenes of one shape"
-        )
+        shapes = f"has the shape {ours.profile.shape}, but {theirs.name} has {theirs.profile.shape}"
+        raise InputError(f"{ours.name}: {shapes}; give scenes of one shape")
     if not ours.profile.grid.matches(theirs.profile.grid):
         raise InputError(f"{ours.name}: lies elsewhere than {theirs.name}; warp both to one grid")
     scales, offsets = (
@@ -63,7 +62,7 @@ def score(
         return pair
 
     moments = fold(scenes, lambda blocks, _: Moments.of(physical(blocks)), Moments.merge, 0, resources)
-    if not moments.count.any():
+    if not moments.samples.any():
         raise InputError(f"{ours.name}: shares no valid pixel with {theirs.name}; check their nodata values and masks")
     top, whole = peak or moments.peak, theirs.profile.grid.window
     errors = fold(

@@ -14,9 +14,9 @@ Progress = Callable[[int, int], None]
 """Gets the pixels done, and their total."""
 
 DEFAULT_MEMORY = "1.5GiB"
-_RESERVE = 200 * 2**20  # the interpreter, the libraries and GDAL's cache
+_RESERVE = 160 * 2**20  # the interpreter, the libraries and GDAL's cache
 _LARGEST_TILE = 2**28  # bytes: longer reads are no faster
-_ALLOCATOR = 1.25  # freed memory is not all given back at once
+_ALLOCATOR = 1.15  # freed memory is not all given back at once
 
 
 @dataclass(frozen=True)

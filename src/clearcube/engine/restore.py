@@ -7,7 +7,7 @@ import numpy as np
 
 from clearcube.engine.budget import Resources, schedule
 from clearcube.engine.sampling import SceneSampler
-from clearcube.engine.stream import single_threaded_blas, stream
+from clearcube.engine.stream import stream, tuned_for_cells
 from clearcube.methods.contract import Method, Model
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
@@ -24,7 +24,7 @@ def restore(scene: Scene, method: Method, sinks: Sequence[Sink], resources: Reso
         footprint = footprint._replace(pixel_bytes=footprint.pixel_bytes + 12 * len(profile.bands))
     stored = profile.pixel_bytes + scene.gap_bands + sum(sink.profile.pixel_bytes for sink in sinks)
     plan = schedule(scene.name, profile.grid.window, footprint, stored, resources)
-    with single_threaded_blas():
+    with tuned_for_cells():
         model = method.fit(SceneSampler(scene))
 
     def write(tile: Window, cells: list[list[Block]]) -> None:
@@ -49,9 +49,9 @@ class _MapCell:
 
     def __call__(self, blocks: list[Block], core: Window) -> list[Block]:
         floats = self.source.decode(blocks[0])
-        before, after = floats[core.index], self.model.map(floats)[core.index]
+        before, after = floats[core.slices], self.model.map(floats)[core.slices]
         gaps = np.isnan(before)
-        result = self.encodings[0].encode(after, gaps, blocks[0].values[core.index])
+        result = self.encodings[0].encode(after, gaps, blocks[0].values[core.slices])
         return [result, *(encoding.encode(before - result.values, gaps, before) for encoding in self.encodings[1:])]
 
 

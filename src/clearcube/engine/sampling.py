@@ -19,7 +19,7 @@ class SceneSampler:
     def shape(self) -> tuple[int, int, int]:
         return self.scene.profile.shape
 
-    def sample(self, side: int, samples: int) -> list[Array]:
+    def sample(self, side: int, samples: int) -> Array:
         bands, rows, columns = self.shape
         height, width = rows, columns
         if bands * rows * columns > samples:
@@ -35,7 +35,7 @@ class SceneSampler:
                 break
         if not best:
             raise InputError(f"{self.scene.name}: has no valid pixel; check its nodata value and masks")
-        return [values for _, values in best]
+        return np.stack([values for _, values in best]) if len(best) > 1 else best[0][1][None]
 
 
 def _spread_windows(rows: int, columns: int, height: int, width: int) -> list[Window]:

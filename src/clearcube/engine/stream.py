@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from clearcube.engine.budget import Progress, Resources, Schedule, schedule
@@ -25,8 +26,10 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Cells share the cores better than small matrix products do, and the result no longer depends on their number."""
+def tuned_for_cells() -> AbstractContextManager[object]:
+    """BLAS on one thread: cells share the cores better, and the result no longer depends on their number."""
+    # glibc keeps freed blocks up to the largest it has seen, which spares each temporary its page faults.
+    np.empty(31 * 2**20, np.uint8)
     limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
     return limit
 
@@ -59,7 +62,7 @@ def stream(
         if progress:
             progress(done, whole.area)
 
-    with single_threaded_blas():
+    with tuned_for_cells():
         pool = ThreadPoolExecutor(plan.workers)
         try:
             for cells in plan.tiles:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
@@ -35,11 +34,12 @@ class _GeoTiffSink:
 def write(path: Path, profile: Profile) -> Iterator[Sink]:
     bands, rows, columns = profile.shape
     grid, encoding = profile.grid, profile.encoding
-    side = 128 if bands <= 480 else 32  # no larger than a method's cells, so that blocks are written whole
+    block_rows, block_columns = _block_shape(profile)
     colours = [band.colour for band in profile.bands]
     try:
-        with environment():
-            with rasterio.open(
+        with (
+            environment(),
+            rasterio.open(
                 path,
                 "w",
                 driver="GTiff",
@@ -52,15 +52,20 @@ def write(path: Path, profile: Profile) -> Iterator[Sink]:
                 transform=rasterio.Affine(*grid.transform) if grid.transform else None,
                 gcps=None if grid.transform else [GroundControlPoint(*point) for point in grid.gcps] or None,
                 tiled=True,
-                blockysize=min(side, 16 * math.ceil(rows / 16)),
-                blockxsize=min(side, 16 * math.ceil(columns / 16)),
+                blockysize=block_rows,
+                blockxsize=block_columns,
                 interleave="band",
                 bigtiff="if_safer",
                 photometric="rgb" if colours[:3] == ["red", "green", "blue"] else "minisblack",
-            ) as dataset:
-                _describe(dataset, profile)
-                yield _GeoTiffSink(profile, dataset)
-            _check_complete(path)
+            ) as dataset,
+        ):
+            _describe(dataset, profile)
+            yield _GeoTiffSink(profile, dataset)
+        # GDAL writes its last blocks and its directory on closing, where rasterio raises no error.
+        if path.stat().st_size < stored_bytes(profile):
+            raise OSError("the file came out short")
+        with environment():
+            rasterio.open(path).close()
     except RasterioError as error:
         raise OSError(cause(error)) from error
 
@@ -86,10 +91,16 @@ def _describe(dataset: Any, profile: Profile) -> None:
         tag({"bbl": None if band.good is None else int(band.good)}, index)
 
 
-def _check_complete(path: Path) -> None:
-    """GDAL writes its last blocks and its directory on closing, where rasterio raises no error."""
-    with rasterio.open(path) as dataset:
-        rows, columns = dataset.block_shapes[0]
-        samples = dataset.count * math.ceil(dataset.height / rows) * rows * math.ceil(dataset.width / columns) * columns
-        if path.stat().st_size < samples * np.dtype(dataset.dtypes[0]).itemsize:
-            raise OSError("the file came out short")
+def stored_bytes(profile: Profile) -> int:
+    """The size of the file's blocks."""
+    padded = (
+        math.ceil(size / block) * block for size, block in zip(profile.shape[1:], _block_shape(profile), strict=True)
+    )
+    return math.prod(padded) * profile.pixel_bytes
+
+
+def _block_shape(profile: Profile) -> list[int]:
+    """No larger than a method's cells, so that blocks are written whole, and small enough to waste little."""
+    bands, *sizes = profile.shape
+    largest = 128 if bands <= 480 else 32
+    return [min(largest, 2 ** max(size.bit_length() - 3, 4)) for size in sizes]

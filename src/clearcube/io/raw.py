@@ -40,7 +40,7 @@ class RawFile:
             )
 
     def read(self, window: Window) -> Block:
-        outer, *inner = (window.index[axis] for axis in self.axes)
+        outer, *inner = (window.slices[axis] for axis in self.axes)
         count, *plane = self.stored_shape
         first, last, _ = outer.indices(count)
         plane_bytes = math.prod(plane) * self.dtype.itemsize

@@ -1,7 +1,6 @@
 """Outputs. Each is checked before any work is done, and appears whole or not at all."""
 
 import logging
-import math
 import os
 import shutil
 import tempfile
@@ -50,7 +49,7 @@ class Target:
         return [self.data, self.header] if self.header else [self.data]
 
     @property
-    def holds_masks(self) -> bool:
+    def is_geotiff(self) -> bool:
         return self.data.suffix.lower() in _GEOTIFF
 
 
@@ -111,11 +110,12 @@ def create(targets: Sequence[Target], profiles: Sequence[Profile]) -> Iterator[l
     needed: dict[int, int] = {}
     for target, profile in zip(targets, profiles, strict=True):
         device, free = target.data.parent.stat().st_dev, shutil.disk_usage(target.data.parent).free
-        needed[device] = needed.get(device, 0) + math.prod(profile.shape[1:]) * profile.pixel_bytes
+        size = geotiff.stored_bytes(profile) if target.is_geotiff else profile.grid.window.area * profile.pixel_bytes
+        needed[device] = needed.get(device, 0) + size
         if needed[device] > free:
             raise OutputError(
-                f"{target.data}: needs {needed[device] / 2**20:,.1f} MiB, and the disk has {free / 2**20:,.1f} MiB free; "
-                "make room or write elsewhere"
+                f"{target.data}: needs {needed[device] / 2**20:,.1f} MiB, "
+                f"and the disk has {free / 2**20:,.1f} MiB free; make room or write elsewhere"
             )
     with staged(targets) as drafts, ExitStack() as stack:
         yield [
@@ -127,7 +127,7 @@ def create(targets: Sequence[Target], profiles: Sequence[Profile]) -> Iterator[l
 def _open(draft: Target, profile: Profile, name: str) -> AbstractContextManager[Sink]:
     if draft.header:
         return envi.write(draft.data, draft.header, profile, name)
-    if draft.holds_masks:
+    if draft.is_geotiff:
         if profile.encoding.dtype == "float16":
             raise OptionError(f"{name}: GeoTIFF cannot hold float16; pass --dtype float32")
         return geotiff.write(draft.data, profile)

@@ -12,8 +12,8 @@ class Sampler(Protocol):
     def shape(self) -> tuple[int, int, int]:
         """Bands, rows and columns."""
 
-    def sample(self, side: int, samples: int) -> list[Array]:
-        """Windows of one shape, about `side` pixels square, from all over the parts of the scene that have data.
+    def sample(self, side: int, samples: int) -> Array:
+        """(window, band, row, column): windows about `side` pixels square, from all over the scene's data.
 
         They hold about `samples` values in all, with NaN for nodata. A small scene comes whole, as one window.
         """

@@ -29,7 +29,7 @@ class Scores:
 class Moments(NamedTuple):
     """Per band, for the result and then the truth. Moments about the mean merge without losing precision."""
 
-    count: Array
+    samples: Array
     mean: Array
     square: Array
     product: Array
@@ -48,13 +48,13 @@ class Moments(NamedTuple):
         return cls(count, mean, np.vecdot(centred, centred), np.vecdot(*centred), low, high)
 
     def merge(self, other: "Moments") -> "Moments":
-        count, step = self.count + other.count, other.mean - self.mean
-        share = other.count / np.maximum(count, 1)
+        count, step = self.samples + other.samples, other.mean - self.mean
+        share = other.samples / np.maximum(count, 1)
         return Moments(
             count,
             self.mean + share * step,
-            self.square + other.square + self.count * share * step**2,
-            self.product + other.product + self.count * share * step[0] * step[1],
+            self.square + other.square + self.samples * share * step**2,
+            self.product + other.product + self.samples * share * step[0] * step[1],
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
         )
@@ -75,7 +75,7 @@ class Errors(NamedTuple):
     @classmethod
     def of(cls, pair: Array, core: Window, whole: Window, peak: float) -> "Errors":
         """From a cell with its halo, as for `Moments.of`, the cell's place in that, and the scene's extent."""
-        result, truth = (np.nan_to_num(cube[core.index]).reshape(len(cube), -1) for cube in pair)
+        result, truth = (np.nan_to_num(cube[core.slices]).reshape(len(cube), -1) for cube in pair)
         lengths = np.sqrt(np.einsum("bp,bp->p", result, result) * np.einsum("bp,bp->p", truth, truth))
         cosines = np.einsum("bp,bp->p", result, truth)[lengths > 0] / lengths[lengths > 0]
         result -= truth
@@ -90,12 +90,14 @@ def scores(moments: Moments, errors: Errors, peak: float, scale: float) -> Score
     def mean(values: Array, otherwise: float) -> float:
         return float(values.mean()) if len(values) else otherwise
 
-    bands = moments.count > 0
-    squared, level = errors.squared[bands] / moments.count[bands], moments.mean[1, bands]
+    bands = moments.samples > 0
+    squared, level = errors.squared[bands] / moments.samples[bands], moments.mean[1, bands]
     varying = (moments.high > moments.low)[:, bands]
     spread = np.sqrt(moments.square[:, bands].prod(axis=0))
     # A constant band follows another constant one perfectly, and a varying one not at all.
-    correlation = np.divide(moments.product[bands], spread, out=1.0 - varying.any(axis=0), where=varying.all(axis=0))
+    correlation = np.divide(
+        moments.product[bands], spread, out=np.where(varying.any(axis=0), 0.0, 1.0), where=varying.all(axis=0)
+    )
     similarity, windows = errors.similarity[:, errors.similarity[1] > 0]
     return Scores(
         psnr=mean(10 * np.log10(peak**2 / squared[squared > 0]), np.inf),
@@ -103,6 +105,6 @@ def scores(moments: Moments, errors: Errors, peak: float, scale: float) -> Score
         sam=float(errors.angle[0] / max(errors.angle[1], 1)),
         cc=mean(correlation, 0),
         ergas=100 / scale * mean(squared[level != 0] / level[level != 0] ** 2, 0) ** 0.5,
-        rmse=float(np.sqrt(errors.squared.sum() / moments.count.sum())),
+        rmse=float(np.sqrt(errors.squared.sum() / moments.samples.sum())),
         peak=peak,
     )

@@ -66,8 +66,8 @@ def neighbour_mean(images: Array, weight: Array) -> Array:
         trust = np.minimum(coarse_weight, 1)
         coarse = trust * coarse + (1 - trust) * neighbour_mean(coarse, trust)
         total += lack * enlarge(coarse, weight.shape)
-    total /= support + lack
-    return total
+    mean: Array = total / (support + lack)
+    return mean
 
 
 def median_of_three(first: Array, second: Array, third: Array) -> Array:
@@ -108,7 +108,8 @@ def plateaus(cube: Array, size: int) -> Array:
     top_rows = cube[bands, :rows]
     corners = level & throughout(top_rows[..., 1:] == top_rows[..., :-1], 2, size - 1)
     found = covered[bands]
-    for row, column in np.ndindex(size, size):
-        found[:, row : row + rows, column : column + columns] |= corners
+    found[:, :rows, :columns] = corners
+    for axis in (size - 1) * (1, 2):
+        cut(found, axis, 1)[...] |= cut(found, axis, None, -1)
     covered[bands] = found
     return covered

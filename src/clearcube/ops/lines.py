@@ -1,11 +1,12 @@
 """Families of parallel straight lines across an image."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from clearcube.ops.filters import cut, running_median
+from clearcube.ops.statistics import robust_deviation
 from clearcube.raster import Array
 
 ROWS, COLUMNS = 0.0, 90.0
@@ -41,15 +42,12 @@ class Lines:
     def sums(self, cube: Array) -> Array:
         """(band, third, line): sums over each third of each line."""
         if self.axis:
-            length = cube.shape[self.axis]
-            select = (3 * np.arange(length) // length == np.arange(3)[:, None]).astype(np.float32)
-            cube = cube.astype(np.float32, copy=False)
-            if self.axis == 1:
-                return np.matmul(select, cube)
-            return np.ascontiguousarray((cube.reshape(-1, length) @ select.T).reshape(len(cube), -1, 3).mT)
+            cube, length = cube.astype(np.float32, copy=False), cube.shape[self.axis]
+            thirds = [cut(cube, self.axis, length * part // 3, length * (part + 1) // 3) for part in range(3)]
+            return np.stack([np.einsum("brc->bc" if self.axis == 1 else "brc->br", each) for each in thirds], axis=1)
         line, third = self._labels
         sums = [np.bincount(third, band.ravel(), 3 * (line.max() + 1)) for band in cube]
-        return np.array(sums, np.float32).reshape(len(cube), 3, -1)
+        return np.array(sums, np.float32).reshape(len(cube), 3, line.max() + 1)
 
     @cached_property
     def counts(self) -> Array:
@@ -65,7 +63,8 @@ class Lines:
     def first_half(self) -> Array:
         """The pixels on one side of a cut across the lines."""
         along = self._coordinates[1]
-        return (along < along.mean()).reshape(self.shape)
+        first: Array = along < along.mean()
+        return first.reshape(self.shape)
 
     def means(self, cube: Array) -> Array:
         """(band, third, line): means over each third of each line."""
@@ -87,50 +86,51 @@ def lasting(thirds: Array) -> Array:
     return steady
 
 
+def largest_offsets(lines: Lines, means: Array) -> Array:
+    """(band, line): how large a stripe can be, given what the band's own (band, third, line) means show."""
+    profile = means.sum(axis=1) / np.maximum((lines.counts > 0).sum(axis=0), 1).astype(np.float32)
+    standing = abs(profile - running_median(running_median(profile, lines.per_pixel), 3 * lines.per_pixel))
+    limit: Array = standing + 2.5 * robust_deviation(standing)[:, None]
+    return limit
+
+
 def crowded(profiles: Array, threshold: float) -> Array:
     """Which profiles look like a sensor's doing: many separate lines, both brighter and darker. Roads are few."""
     bright, dark = (
         (flags[:, 1:] & ~flags[:, :-1]).sum(axis=1) for flags in (profiles > threshold, profiles < -threshold)
     )
     many: Array = bright + dark >= max(5, 0.025 * profiles.shape[1])
-    return many & (5 * np.minimum(bright, dark) >= bright + dark)
+    many &= 5 * np.minimum(bright, dark) >= bright + dark
+    return many
 
 
-def oblique_angle(samples: Sequence[Array]) -> float | None:
-    """The direction of long thin lines in (image, row, column) samples, if one stands out and is not an axis.
+def oblique_angle(details: Array) -> float | None:
+    """The direction of long thin lines in (image, row, column) details, if one stands out and is not an axis.
 
     Parallel lines put their power on one ray of the spectrum, and the longer they are, the narrower the ray.
     """
-    rows, columns = (min(size, 128) for size in samples[0].shape[1:])
+    rows, columns = (min(size, 128) for size in details.shape[1:])
     if min(rows, columns) < SHORTEST:
         return None
-    power = sum((abs(np.fft.rfft2(images[:, :rows, :columns])) ** 2).sum(axis=0) for images in samples)
-    radius = np.linspace(0.08, 0.5, 40)
-
-    def rays(angles: Array) -> Array:
-        turn = np.radians(angles)[:, None]
-        down, right = -radius * np.cos(turn) * rows, radius * np.sin(turn) * columns
-        profile: Array = np.asarray(power)[
-            np.rint(down).astype(int), np.rint(abs(right)).astype(int).clip(0, columns // 2)
-        ]
-        return profile.mean(axis=1)
-
-    angles = np.arange(0, 180, 0.5)
-    profile = rays(angles)
+    power = (abs(np.fft.rfft2(details[:, :rows, :columns])) ** 2).sum(axis=0)
+    angles, radius = np.arange(0, 180, 0.5), np.linspace(0.08, 0.5, 40)[:, None]
+    down = np.rint(-radius * np.cos(np.radians(angles)) * rows).astype(int)
+    right = np.rint(radius * np.sin(np.radians(angles)) * columns).astype(int)
+    profile = power[down, np.minimum(right, columns // 2)].mean(axis=0)
     prominence = profile / (np.maximum(np.roll(profile, 10), np.roll(profile, -10)) + 1e-20)
-    prominence[abs((angles + 45) % 90 - 45) < 2] = 0
-    return None if prominence.max() < 3 else sharpest_angle(samples, float(angles[prominence.argmax()]))
+    prominence[abs((angles + 45) % 90 - 45) < 3] = 0
+    return None if prominence.max() < 3 else sharpest_angle(details, float(angles[prominence.argmax()]))
 
 
-def sharpest_angle(details: Sequence[Array], near: float) -> float:
+def sharpest_angle(details: Array, near: float) -> float:
     """Within about a degree of `near`, the angle at which lines explain most of (image, row, column) details."""
-    row, column = np.indices(details[0].shape[1:], np.float32).reshape(2, -1)
+    row, column = np.indices(details.shape[1:], np.float32).reshape(2, -1)
 
     def explained(angle: float) -> float:
         across = row * math.cos(math.radians(angle)) - column * math.sin(math.radians(angle))
         line = (3 * (across - across.min())).astype(np.intp)
         length = np.maximum(np.bincount(line), 1)
-        return sum(float((np.bincount(line, image.ravel()) ** 2 / length).sum()) for each in details for image in each)
+        return sum(float((np.bincount(line, image.ravel()) ** 2 / length).sum()) for image in details)
 
     for step in (0.35, 0.12, 0.04):
         near = max((near + step * count for count in range(-2, 3)), key=explained)

@@ -1,6 +1,5 @@
 """Blind estimates of each band's noise."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -48,7 +47,7 @@ def noise_variance(covariance: Array, unexplained: Array, samples: float) -> Arr
     return variance
 
 
-def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Array, Array]:
+def quiet_details(cubes: Array, usable: Array) -> tuple[Array, Array]:
     """The finest detail of the flattest blocks, which is mostly noise, and the brightness there.
 
     Blocks are ranked by coarse detail, whose noise is independent of the fine detail's, so the choice adds no bias.
@@ -57,13 +56,13 @@ def quiet_details(cubes: Sequence[Array], usable: Sequence[Array]) -> tuple[Arra
     """
     rows, columns = (min(_BLOCK, size) for size in cubes[0].shape[1:])
 
-    def blocks(cube: Array) -> Array:
-        cube = cube[:, : cube.shape[1] // rows * rows, : cube.shape[2] // columns * columns]
-        tiled = cube.reshape(len(cube), -1, rows, cube.shape[2] // columns, columns)
-        return tiled.swapaxes(2, 3).reshape(len(cube), -1, rows * columns)
+    def blocks(stack: Array) -> Array:
+        down, across = stack.shape[2] // rows, stack.shape[3] // columns
+        tiled = stack[..., : down * rows, : across * columns].reshape(*stack.shape[:2], down, rows, across, columns)
+        return tiled.transpose(1, 0, 2, 4, 3, 5).reshape(stack.shape[1], -1, rows * columns)
 
-    filled = np.hstack([blocks(mask[None]) for mask in usable])[0].sum(axis=1)
-    pixels = np.hstack([blocks(cube) for cube in cubes])[:, filled >= np.quantile(filled[filled > 0], 0.8)]
+    filled = blocks(usable[:, None])[0].sum(axis=1)
+    pixels = blocks(cubes)[:, filled >= (np.quantile(filled[filled > 0], 0.8) if filled.any() else 0)]
     spectra = pixels @ np.kron(cosine_basis(rows), cosine_basis(columns)).T
     frequency = np.add.outer(np.arange(rows), np.arange(columns)).ravel()
     fine = frequency > frequency.max() // 2
@@ -93,5 +92,6 @@ def noise_growth(residuals: Array, brightness: Array) -> Array:
     # Bands share a sensor, so where most show growth, weaker evidence will do for each.
     score = evidence.sum(axis=1) / np.sqrt((evidence**2).sum(axis=1) + 1e-20)
     at_zero = mean_power[:, 0] - slope * centre[:, 0]
-    significant = (score > (1 if np.median(score) > 2 else 4)) & (at_zero > 0)
-    return np.divide(slope, at_zero, out=np.zeros_like(slope), where=significant)
+    significant = (score > (1 if np.median(score) > 2 else 5)) & (at_zero > 0)
+    growth: Array = np.divide(slope, at_zero, out=np.zeros_like(slope), where=significant)
+    return growth

@@ -12,7 +12,7 @@ from clearcube.raster import Array
 
 LARGEST_PATCH = 5
 _GUIDES = 56  # dimensions that a group's model may have; its cost is cubic in this
-_GROUP = 300  # patches
+_GROUP = 300  # patches; twice as many where even narrow ones have many dimensions to estimate
 _FEATURES = 14
 _NEARNESS = 0.05  # how far apart, in features, one pixel of distance puts two patches
 
@@ -37,7 +37,7 @@ def filter_patches(components: Array, level: Array) -> Array:
             features = np.empty((len(corners), min(leading.shape[1], _FEATURES) + 2), np.float32)
             features[:, :-2] = leading[:, :_FEATURES] / np.sqrt(leading[::17, :_FEATURES].std(axis=0) + 1e-6)
             features[:, -2], features[:, -1] = _NEARNESS * top, _NEARNESS * left
-            groups = _group(features, _GROUP * (1 if len(batches) == 1 else 2))
+            groups = _group(features, _GROUP * (2 if max(shape) <= 3 and dimensions > 40 else 1))
             variance = level[top + shape[0] // 2, left + shape[1] // 2][groups]
             levels = (variance.sum(axis=1) + 1) / (np.count_nonzero(variance, axis=1) + 1)
         _filter_groups(patches, corners[groups], guides.take(groups, axis=0), levels)
@@ -72,7 +72,7 @@ def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[
         transform = np.kron(cosine_basis(shape[0]), cosine_basis(shape[1])).astype(np.float32)
         spectra = transform @ components.reshape(rank, -1).take(pixels.T, axis=1)
         power = np.vecdot(spectra, spectra) / len(some)
-        dimensions = np.maximum((power > 1.15).sum(axis=1), 2)
+        dimensions = np.maximum((power > 1.35).sum(axis=1), 2)
         if (power > 1.5).sum() <= _GUIDES * 0.8:
             return shape, [(slice(0, rank), min(int(dimensions.sum()), _GUIDES))]
     # Where even the finest detail far outweighs the noise, there is nothing to gain.
@@ -99,11 +99,12 @@ class _Patches:
         self.taper = np.outer(*(np.hanning(size + 4)[2:-2] for size in shape)).astype(dtype)
 
     def read(self, corners: Array) -> Array:
-        return self.runs.take(corners[:, None] + self.offsets, axis=0).reshape(len(corners), -1)
+        rows: Array = self.runs.take(corners[:, None] + self.offsets, axis=0)
+        return rows.reshape(len(corners), -1)
 
     def reduced(self, corners: Array, dimensions: int) -> Array:
         """The patches' leading principal components."""
-        some = self.read(corners[scattered(len(corners), 6000)])
+        some = self.read(corners[scattered(len(corners), 4000)])
         some -= some.mean(axis=0)
         axes = np.ascontiguousarray(np.linalg.eigh(some.T @ some)[1][:, ::-1][:, :dimensions])
         return np.vstack([self.read(part) @ axes for part in np.array_split(corners, len(corners) // 1024 + 1)])

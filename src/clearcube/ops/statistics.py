@@ -1,6 +1,5 @@
 """Statistics that gaps and outliers do not upset."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -32,10 +31,12 @@ def scattered(count: int, limit: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
 
 
-def some_pixels(cubes: Sequence[Array], limit: int) -> Array:
-    """About `limit` pixels as (band, pixel). Cubes of the same shapes give the same places."""
-    flat = [cube.reshape(len(cube), -1) for cube in cubes]
-    return np.hstack([pixels.take(scattered(pixels.shape[1], -(-limit // len(flat))), 1) for pixels in flat])
+def some_pixels(cubes: Array, limit: int, shift: int = 0) -> Array:
+    """(band, pixel): about `limit` pixels of (window, band, row, column) samples, or those `shift` places on."""
+    flat = cubes.reshape(*cubes.shape[:2], -1)
+    places = scattered(flat.shape[2], -(-limit // len(flat)))
+    chosen: Array = flat.take((places + shift) % flat.shape[2], axis=2)
+    return chosen.swapaxes(0, 1).reshape(flat.shape[1], -1)
 
 
 def scatter_matrix(pixels: Array, *, precise: bool) -> Array:

@@ -1,5 +1,6 @@
 """How values are stored, and the one place where they are rounded and clipped."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ class Block(NamedTuple):
     """Samples that a mask hides: one band for all, or one for each."""
 
     def crop(self, window: Window) -> "Block":
-        return Block(self.values[window.index], None if self.hidden is None else self.hidden[window.index])
+        return Block(self.values[window.slices], None if self.hidden is None else self.hidden[window.slices])
 
     def hiding(self, more: Array) -> "Block":
         return Block(self.values, more if self.hidden is None else self.hidden | more)
@@ -36,15 +37,20 @@ class Encoding:
     def decode(self, block: Block) -> Array:
         """Floats wide enough to hold the stored values, with NaN in the gaps."""
         floats = block.values.astype(np.result_type(self.dtype, np.float32), order="C")
-        if self.dtype.kind == "f":
-            np.copyto(floats, np.nan, where=np.isinf(floats))
-        if self.nodata is not None:
-            np.copyto(floats, np.nan, where=block.values == self.dtype.type(self.nodata))
-        if self.alpha is not None:
-            np.copyto(floats, np.nan, where=block.values[self.alpha] == 0)
-        if block.hidden is not None:
-            np.copyto(floats, np.nan, where=block.hidden)
+        for gaps in self._gaps(block):
+            if gaps.any():
+                np.copyto(floats, np.nan, where=gaps)
         return floats
+
+    def _gaps(self, block: Block) -> Iterator[Array]:
+        if self.dtype.kind == "f":
+            yield np.isinf(block.values)
+        if self.nodata is not None:
+            yield block.values == self.dtype.type(self.nodata)
+        if self.alpha is not None:
+            yield block.values[self.alpha] == 0
+        if block.hidden is not None:
+            yield block.hidden
 
     def encode(self, floats: Array, gaps: Array, beneath: Array) -> Block:
         """Round and clip, never onto a value that marks a gap. Integer gaps that only a mask marks keep `beneath`."""
@@ -59,7 +65,7 @@ class Encoding:
         if self.alpha is not None:
             _step_aside(values[self.alpha], floats[self.alpha], 0)
             values[self.alpha][gaps.all(axis=0)] = 0
-        return Block(values, gaps.all(axis=0, keepdims=True) if self.mask_band else None)
+        return Block(values, np.asarray(gaps.all(axis=0))[None] if self.mask_band else None)
 
 
 def value_range(dtype: np.dtype[Any]) -> tuple[float, float]:

@@ -50,7 +50,7 @@ def check_contents(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> N
         raise InputError(f"{name}: has the shape {shape}; give (band, row, column) or (row, column), none of them 0")
     if len(shape) == 3 and shape[0] > MOST_BANDS:
         raise InputError(
-            f"{name}: has {shape[0]:,} bands, over the limit of {MOST_BANDS:,}; check the order of its axes, or split it"
+            f"{name}: has {shape[0]:,} bands, over the limit of {MOST_BANDS:,}; check its axes' order, or split it"
         )
 
 
@@ -74,4 +74,4 @@ class ArraySink:
         self.values = np.empty(profile.shape, profile.encoding.dtype)
 
     def write(self, window: Window, block: Block) -> None:
-        self.values[window.index] = block.values
+        self.values[window.slices] = block.values

@@ -21,7 +21,7 @@ class Window(NamedTuple):
         return self.shape[0] * self.shape[1]
 
     @property
-    def index(self) -> tuple[slice, slice, slice]:
+    def slices(self) -> tuple[slice, slice, slice]:
         """Selects this window, in all bands, from a cube."""
         return slice(None), slice(self.top, self.bottom), slice(self.left, self.right)
 

@@ -14,15 +14,17 @@ class AutoDenoiser:
         bands, rows, columns = shape
         cell = 256 if bands <= 64 else 128 if bands <= 480 else 64 if bands <= 1600 else 32
         sample = min(_sample_size(bands), bands * rows * columns)
-        return Footprint(cell, LARGEST_PATCH - 1, 32 * bands + 1500, 16 * sample + 48 * bands**2)
+        # The byte counts are measured peaks, on scenes with every kind of fault.
+        fit_bytes = 30 * sample + 400 * sample // bands + 48 * bands**2
+        return Footprint(cell, LARGEST_PATCH - 1, 38 * bands + 700, fit_bytes)
 
     def fit(self, scene: Sampler) -> Denoiser | Unchanged:
         return fitting.fit(self.sample(scene))
 
-    def sample(self, scene: Sampler) -> list[Array]:
+    def sample(self, scene: Sampler) -> Array:
         bands = scene.shape[0]
-        return scene.sample(64 if bands <= 1000 else 32, _sample_size(bands))
+        return scene.sample(96 if bands <= 64 else 48 if bands <= 480 else 32, _sample_size(bands))
 
 
 def _sample_size(bands: int) -> int:
-    return min(16_000_000, 250_000 * bands)
+    return min(10_000_000, 200_000 * bands)

@@ -1,6 +1,5 @@
 """What the fitted denoiser knows about each band."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ class Diagnosis(NamedTuple):
     faults: tuple[str, ...] = ()
 
 
-def diagnose(windows: Sequence[Array]) -> dict[int, Diagnosis]:
+def diagnose(windows: Array) -> dict[int, Diagnosis]:
     """By band, for those that can be measured."""
     model = fitting.fit(windows)
     if not isinstance(model, Denoiser):
@@ -30,11 +29,10 @@ def diagnose(windows: Sequence[Array]) -> dict[int, Diagnosis]:
         if stripes.shared:
             # Stripes show where they rival the noise, and are not lost in the scene's own contrast.
             striped |= (stripes.shared.deviation / subspace.sigma) ** 2 > np.maximum(0.5, signal / 400)
-    faults = {
-        "striped": striped,
-        "dead lines": np.any([dead_lines(window[model.bands]).any(axis=(1, 2)) for window in windows], axis=0),
-        "impulses": model.impulses.prone | np.isin(np.arange(count), list(model.screen.stuck)),
-    }
+    dead = np.any([dead_lines(window[model.bands]).any(axis=(1, 2)) for window in windows], axis=0)
+    stuck = np.array([len(model.screen.stuck.get(place, ())) for place in range(count)])
+    # A dead line's value is a stuck one too.
+    faults = {"striped": striped, "dead lines": dead, "impulses": model.impulses.prone | (stuck > dead)}
     return {
         int(band): Diagnosis(
             float(subspace.sigma[place]),

@@ -1,6 +1,5 @@
 """Lone samples that neither the pixel's other bands nor its neighbours bear out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from clearcube.raster import Array
 
 _RARE, _COMMON = 6.0, 3.5  # thresholds in deviations, for bands where impulses are rare and common
 _SUPPORT = 0.35  # one adjacent band, or two adjacent pixels, with this share of a sample's residual make it real
+_NEIGHBOURS = np.array([(-1, 0, 0), (1, 0, 0), *((0, y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x)]).T
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class Impulses:
     """Bands with so many impulses that they touch."""
 
     @classmethod
-    def fit(cls, subspace: Subspace, cubes: Sequence[Array], unknown: Sequence[Array], prone: Array) -> "Impulses":
+    def fit(cls, subspace: Subspace, cubes: Array, unknown: Array, prone: Array) -> "Impulses":
         if len(prone) >= MANY_BANDS:
             residuals = subspace.residual(some_pixels(cubes, 512))
         else:
-            residuals = some_pixels([_residual(subspace, cube) for cube in cubes], 512)
+            residuals = some_pixels(np.stack([_residual(subspace, cube) for cube in cubes]), 512)
         spread = robust_deviation(np.where(some_pixels(unknown, 512) | (residuals == 0), np.nan, residuals))
         return cls(subspace, np.where(spread > 0, spread, 1), prone)
 
@@ -37,7 +37,7 @@ class Impulses:
         return len(self.prone) < MANY_BANDS
 
     def are_common(self, found: Array, pixels: int) -> Array:
-        return found > max((0.012 if self._few_bands else 0.003) * pixels, 8)
+        return found > max((0.02 if self._few_bands else 0.003) * pixels, 8)
 
     def remove(self, cube: Array, unknown: Array) -> Array:
         """Fill the impulses of a whitened cube and mark them unknown, in place. Returns their number in each band."""
@@ -50,13 +50,9 @@ class Impulses:
             if not len(band):
                 break
             unknown.reshape(len(cube), -1)[band, pixel] = True
-            if self._few_bands:
-                self.subspace.fill(cube, unknown)
-            else:
-                pixels = np.unique(pixel)
-                spectra = cube.reshape(len(cube), 1, -1).take(pixels, axis=2)
-                self.subspace.fill(spectra, unknown.reshape(len(cube), 1, -1).take(pixels, axis=2))
-                cube.reshape(len(cube), -1)[:, pixels] = spectra[:, 0]
+            touched = np.zeros(cube.shape[1:], bool)
+            touched.flat[pixel] = True
+            self.subspace.fill(cube, unknown & touched)
             if not hiding:
                 break
         return count
@@ -77,25 +73,25 @@ class Impulses:
         largest = sizes.max(axis=1, initial=0)
         place, band = np.nonzero(sizes > np.maximum(oddness, largest / 3)[:, None])
         pixel = pixels[place]
-        row, column = np.divmod(pixel, columns)
+        at = np.array([band, *np.divmod(pixel, columns)])
+        beside = at[:, None] + _NEIGHBOURS[..., None]
+        inside = ((beside >= 0) & (beside < np.reshape(cube.shape, (3, 1, 1)))).all(axis=0)
+        index = np.ravel_multi_index(tuple(beside), cube.shape, mode="clip")
         value = scores[band, pixel] * threshold[band]
-        support = np.zeros((2, len(band)), int)
-        around = [(0, down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
-        for shift in [(-1, 0, 0), (1, 0, 0), *around]:
-            beside = np.array([band, row, column]) + np.array(shift)[:, None]
-            inside = ((beside >= 0) & (beside < np.array(cube.shape)[:, None])).all(axis=0)
-            neighbour = scores.take(np.ravel_multi_index(tuple(beside), cube.shape, mode="clip"))
-            agrees = inside & (neighbour * threshold.take(beside[0], mode="clip") / value > _SUPPORT)
-            support[abs(shift[0])] += agrees
-        in_space, in_spectrum = support[0] >= 2, support[1] >= 1
+        agrees = inside & (scores.take(index) * threshold.take(beside[0], mode="clip") / value > _SUPPORT)
+        in_space, in_spectrum = agrees[2:].sum(axis=0) >= 2, agrees[:2].any(axis=0)
         lone = ~(in_space | in_spectrum) & (sizes[place, band] == largest[place])
-        faulty = np.where(self.prone[band], ~(in_space & in_spectrum), lone)
+        faulty = np.where(self.prone[band], ~(in_spectrum & (in_space | self._few_bands)), lone)
+        # Where the sample suits the pixels around it better than its replacement would, the model is at fault.
+        standing = cube[tuple(at)] - median(np.where(inside[2:], cube.take(index[2:]), np.nan).T)
+        jump = value * self.spread[band] / (1 if self._few_bands else self.subspace.surprise[band])
+        faulty &= ~(2 * abs(standing) < abs(standing - jump))
         return band[faulty], pixel[faulty], bool((largest[place[faulty]] > 3).any())
 
 
 def _residual(subspace: Subspace, cube: Array) -> Array:
-    """What the other bands do not predict, nor, if those are few, the pixels around."""
-    return subspace.residual(cube if len(cube) >= MANY_BANDS else cube - _median_filter(cube, 1))
+    """What the other bands do not predict or, if those are few, the pixels around."""
+    return subspace.residual(cube) if len(cube) >= MANY_BANDS else cube - _median_filter(cube, 1)
 
 
 def _median_filter(images: Array, step: int) -> Array:

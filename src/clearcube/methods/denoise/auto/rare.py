@@ -16,7 +16,7 @@ def spare_signal(removed: Array, deviation: Array | None) -> None:
     pooled = box_sum(scores)
     wide_pixels, wide_share = _significance(pooled, _spread(pooled, 9))
     del pooled
-    for target in {id(array): array for array in (removed, scores)}.values():
+    for target in (removed,) if deviation is None else (removed, scores):
         flat = target.reshape(len(target), -1)
         flat[:, pixels] *= 1 - share
         flat[:, wide_pixels] *= 1 - wide_share
@@ -39,9 +39,10 @@ def spare_signal(removed: Array, deviation: Array | None) -> None:
 def _spread(sums: Array, count: int) -> Array:
     """Each band's deviation in sums of `count` samples. Resampled noise sums to more than white noise does."""
     white = np.sqrt(count, dtype=np.float32)
-    spread = robust_deviation(some_pixels([sums], 512))
+    spread = robust_deviation(some_pixels(sums[None], 512))
     # A single band's estimate is rough, so it counts only where it is clearly above the rest.
-    return np.maximum(max(np.median(spread), white), 0.8 * spread)
+    deviation: Array = np.maximum(max(np.median(spread), white), 0.8 * spread)
+    return deviation
 
 
 def _significance(values: Array, spread: Array | int) -> tuple[Array, Array]:

@@ -1,13 +1,13 @@
 """Samples that carry no measurement plus noise, told by their exact values: faults, and clipped or flat areas."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.ops.filters import box_sum, plateaus, sum_of_three
+from clearcube.ops.filters import box_sum, median_of_three, plateaus, sum_of_three
 from clearcube.ops.lines import SHORTEST
-from clearcube.ops.statistics import scattered
+from clearcube.ops.statistics import median, some_pixels
+from clearcube.ops.subspace import MANY_BANDS
 from clearcube.raster import Array
 
 _EXCESS = 4  # how much more frequent than its neighbours a value must be to be suspect
@@ -22,25 +22,25 @@ class Screen:
     """By band, the values that faulty samples take, wherever they lie: salt and pepper."""
     ceilings: dict[int, float]
     """By band, the value at which the sensor saturates."""
+    coarse: Array
+    """Bands whose noise is so near one count that small flat patches arise by chance."""
+    limit: Array
+    """By band, the magnitude beyond which a value is a fill or a fault, and would swamp any sum."""
 
     @classmethod
-    def fit(cls, windows: Sequence[Array]) -> "Screen":
-        bands = len(windows[0])
+    def fit(cls, windows: Array) -> "Screen":
         # Each pixel comes with two along its diagonal, which no row or column of faults shares with it.
-        step = windows[0].shape[2] + 1 if windows[0].shape[1] > 2 else 1
-        flat = [window.reshape(bands, -1) for window in windows]
-        places = scattered(flat[0].shape[1], max(200_000 // bands, 1024) // len(flat))
-
-        def pixels(steps: int) -> Array:
-            return np.hstack([each.take(places + steps * step, axis=1, mode="wrap") for each in flat])
-
-        here = pixels(0)
-        ordered = np.sort(here, axis=1)
-        frequent = _frequent_values(ordered)
+        _, bands, rows, columns = windows.shape
+        step = columns + 1 if rows > 2 else 1
+        count = max(200_000 // bands, 1024)
+        here, near, far = (some_pixels(windows, count, steps * step) for steps in range(3))
+        coarse = ((here == near) & (near != far)).mean(axis=1) > 0.06
+        limit = np.fmin(1e6 * median(np.where(here == 0, np.nan, abs(here))).astype(float), 1e30)
+        frequent = _frequent_values(np.sort(here, axis=1))
         if not frequent:
-            return cls({}, {})
-        near, far = pixels(1), pixels(2)
+            return cls({}, {}, coarse, limit)
         real = _follow_the_scene(frequent, here, near)
+        beside = [some_pixels(windows, count, shift) for shift in (1, columns)]
         stuck: dict[int, list[float]] = {}
         ceilings = {}
         for (band, value, end), is_real in zip(frequent, real, strict=True):
@@ -50,6 +50,9 @@ class Screen:
                 suspects = [other for index, other, _ in frequent if index == band]
                 free = ~(np.isin(first, suspects) | np.isin(second, suspects) | np.isnan(first + second))
                 is_real = (abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum()
+                if end > 0:  # a saturated road lies in a line
+                    hits = here[band] == value
+                    is_real |= any((each[band, hits] == value).mean() > hits.mean() + 0.4 for each in beside)
             if not is_real:
                 stuck.setdefault(band, []).append(value)
             elif end > 0:
@@ -57,7 +60,7 @@ class Screen:
         if len(ceilings) > 1 and len(set(ceilings.values())) == 1:  # the sensor's, so other bands have it too
             top = max(ceilings.values())
             ceilings = dict.fromkeys(np.flatnonzero(np.fmax.reduce(here, axis=1) <= top).tolist(), top)
-        return cls(stuck, ceilings)
+        return cls(stuck, ceilings, coarse, limit)
 
     def __call__(self, cube: Array) -> tuple[Array, Array]:
         """The samples to hold exactly as they are, and those to leave out of every estimate: held, faulty or NaN."""
@@ -69,14 +72,20 @@ class Screen:
             )
             faulty[bands] |= hit & ~plateaus(cube[bands], 5)
         held = plateaus(cube, 3)
+        doubtful = np.flatnonzero(self.coarse & held.any(axis=(1, 2)))
+        held[doubtful] = plateaus(cube[doubtful], 7)
         if self.ceilings:
             ceilings = np.array([self.ceilings.get(band, np.nan) for band in range(len(cube))], cube.dtype)
             saturated = cube == ceilings[:, None, None]
             # A lone sample at the ceiling may be an impulse; if not, denoising moves it no further than its noise.
             held |= saturated & (sum_of_three(box_sum(saturated.view(np.uint8)), 0) > 1)
-        if len(cube) > 1 and (cube[0] == 0).any():
-            held |= ~cube.any(axis=0)
+        if len(cube) > 1:  # a spectrum that is one value throughout is a fill, unless few bands make it merely grey
+            fill = (cube[0] == cube[-1]) & ((cube[0] == 0) | (len(cube) >= MANY_BANDS))
+            held[:, fill] |= (cube[:, fill] == cube[0, fill]).all(axis=0)
         held &= ~faulty
+        reach = np.fmax(np.fmax.reduce(cube, axis=(1, 2)), -np.fmin.reduce(cube, axis=(1, 2)))
+        for band in np.flatnonzero(reach > self.limit):
+            faulty[band] |= abs(cube[band]) > self.limit[band]
         faulty |= held
         faulty |= np.isnan(cube)
         return held, faulty
@@ -99,6 +108,8 @@ def _frequent_values(ordered: Array) -> list[tuple[int, float, int]]:
     others = counts.take(beside, mode="clip") * inside
     around, ends = others.max(axis=0), (others[1] == 0).astype(int) - (others[0] == 0)
     frequent = counts[places] > _EXCESS * around + 3 * np.sqrt(np.maximum(around - 1, 0))
+    # Many such values in one band are the steps of its scale, with interpolated samples between them.
+    frequent &= (ends != 0) | (np.bincount(rows[places], frequent, len(bands))[rows[places]] <= 3)
     places = places[frequent]
     return list(zip(bands[rows[places]].tolist(), values[places].tolist(), ends[frequent].tolist(), strict=True))
 
@@ -122,31 +133,28 @@ def _follow_the_scene(frequent: list[tuple[int, float, int]], here: Array, near:
 
 
 def dead_lines(cube: Array) -> Array:
-    """Which samples lie in a thin run of rows or columns that each hold one value throughout."""
+    """Which samples lie in a thin run of rows or columns that each hold one value nearly throughout."""
     dead = np.zeros(cube.shape, bool)
     for image, marks in ((cube, dead), (cube.swapaxes(1, 2), dead.swapaxes(1, 2))):
         length = image.shape[1]
         if length < SHORTEST or image.shape[2] < 3:
             continue
-        probes = image[:, :: length // 8]
-        low = high = probes[:, 0]
-        for probe in np.ascontiguousarray(probes.swapaxes(0, 1)):
-            low, high = np.fmin(low, probe), np.fmax(high, probe)
-        band, line = np.nonzero(low == high)
-        if not len(band):
-            continue
+        # A few probes find the candidates. Impulses may lie on top of a dead line.
+        probes = np.ascontiguousarray(image[:, np.arange(9) * (length - 1) // 8].swapaxes(0, 1))
+        level = median_of_three(*np.nan_to_num(median_of_three(probes[:3], probes[3:6], probes[6:]), nan=np.inf))
+        level = np.where(np.isinf(level), np.fmax.reduce(probes), level)
+        band, line = np.nonzero(((probes < level) | (probes > level)).sum(axis=0, dtype=np.uint8) <= 2)
         values = image[band, :, line]
-        level = np.fmax.reduce(values, axis=1)
-        flat = np.zeros((len(image), image.shape[2]), bool)
-        flat[band, line] = (level == np.fmin.reduce(values, axis=1)) & (
-            (values == level[:, None]).sum(axis=1) >= SHORTEST
-        )
+        same = values == level[band, line, None]
+        flat = np.zeros(level.shape, bool)
+        flat[band, line] = same.sum(axis=1) >= np.maximum(0.8 * (values == values).sum(axis=1), SHORTEST)
+        if not flat.any():
+            continue
         edges = np.flatnonzero(np.diff(flat, axis=1, prepend=False, append=False)).reshape(-1, 2)
         widths = edges[:, 1] - edges[:, 0]
         flat[flat] = (widths <= min(_WIDEST_DEAD_RUN, image.shape[2] // 2)).repeat(widths)
         # A line at the top of the range in most bands is something bright, such as a saturated road.
-        bright = low >= np.fmax.reduce(high, axis=1, keepdims=True)
+        bright = level >= np.fmax.reduce(probes, axis=(0, 2))[:, None]
         flat &= 2 * (flat & bright).sum(axis=0) <= len(image)
-        band, line = np.nonzero(flat)
-        marks[band, :, line] = True
+        marks[band, :, line] |= same & flat[band, line, None]
     return dead

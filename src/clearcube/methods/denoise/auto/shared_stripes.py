@@ -1,12 +1,11 @@
 """Stripes that many bands share, so that the subspace takes them for signal."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from clearcube.ops.filters import box_mean, median_of_three, running_median
-from clearcube.ops.lines import Lines, crowded, lasting
+from clearcube.ops.lines import Lines, crowded, largest_offsets, lasting
 from clearcube.ops.statistics import robust_deviation
 from clearcube.ops.subspace import MANY_BANDS, Subspace, mix
 from clearcube.raster import Array
@@ -31,16 +30,18 @@ class SharedStripes:
     """The stripes' strength in each band."""
 
     @classmethod
-    def fit(cls, subspace: Subspace, components: Sequence[Array], lines: Lines) -> "SharedStripes | None":
-        details = [_detail(images) for images in components]
-        share, unmix, _ = _discriminate(details, lines)
+    def fit(cls, subspace: Subspace, components: Array, lines: Lines) -> "SharedStripes | None":
+        details = _detail(components)
+        # A pattern must cancel the scene's broad shapes too, or they would go with the stripes.
+        pixels = _pixels(components)
+        share, unmix, _ = _discriminate(details, lines, 0.1 * pixels @ pixels.T / pixels.shape[1])
         unmix, share = unmix[share > _TRACE], share[share > _TRACE]
         if not len(share):
             return None
-        remainders = [mix(unmix, images) for images in components]
-        remainders = [images - lines.paint(_offsets(lines, images)) for images in remainders]
-        rough = sum(_detail(images).var(axis=(1, 2)) for images in remainders)
-        pure = (share > _PURE) & (5 * rough > sum(images.var(axis=(1, 2)) for images in remainders))
+        patterns = [mix(unmix, images) for images in components]
+        remainders = np.stack([images - lines.paint(_offsets(lines, images)) for images in patterns])
+        rough = 5 * _detail(remainders).var(axis=(0, 2, 3)) > remainders.var(axis=(0, 2, 3))
+        pure = (share > _PURE) & rough  # a smooth remainder would be scene
         pure &= not lines.axis and len(subspace.sigma) >= MANY_BANDS
         spectra = subspace.sigma[:, None] * _regress(subspace, details, unmix, lines)
         return cls(unmix @ subspace.basis.T / subspace.sigma, spectra, pure, np.sqrt(spectra**2 @ share))
@@ -51,19 +52,22 @@ class SharedStripes:
 
     def level(self, subspace: Subspace, cube: Array, lines: Lines) -> None:
         """Take each line's offset out of a whitened cube, in place."""
-        cube -= lines.paint(self._spectra(subspace) @ _offsets(lines, self.patterns(subspace, cube)))
+        limit = largest_offsets(lines, lines.means(cube))
+        offsets = self._spectra(subspace) @ _offsets(lines, self.patterns(subspace, cube))
+        cube -= lines.paint(offsets.clip(-limit, limit))
 
     def remove_pure(self, subspace: Subspace, cube: Array) -> None:
         """Resampling leaves oblique stripes jagged, so what levelling missed of the pure patterns goes whole."""
         if self.pure.any():
-            cube -= mix(self._spectra(subspace) * self.pure, self.patterns(subspace, cube))
+            limit = (10 * self.deviation / subspace.sigma).astype(np.float32)[:, None, None]
+            cube -= mix(self._spectra(subspace) * self.pure, self.patterns(subspace, cube)).clip(-limit, limit)
 
     def _spectra(self, subspace: Subspace) -> Array:
         spectra: Array = self.spectra / subspace.sigma[:, None]
         return spectra.astype(np.float32)
 
 
-def show_stripes(details: Sequence[Array], lines: Lines) -> bool:
+def show_stripes(details: Array, lines: Lines) -> bool:
     """Whether the components' finest detail has a pattern of many sharp lines, lying all across the scene."""
     share, _, profiles = _discriminate(details, lines)
     profiles = profiles[share > _PROOF]
@@ -74,35 +78,41 @@ def show_stripes(details: Sequence[Array], lines: Lines) -> bool:
     return bool(np.median(energy) > 0.15 * np.mean(energy))
 
 
-def _discriminate(details: Sequence[Array], lines: Lines) -> tuple[Array, Array, Array]:
+def _discriminate(details: Array, lines: Lines, penalty: Array | float = 0) -> tuple[Array, Array, Array]:
     """Discriminant analysis with the lines as classes: each pattern's lasting share, blend and line means."""
-    pixels = np.hstack([images.reshape(len(images), -1) for images in details]).astype(np.float64)
+    pixels = _pixels(details)
     thirds = np.concatenate([lines.means(images) for images in details], axis=2).astype(np.float64)
     weight = np.tile(lines.counts.sum(axis=0) * (lines.counts.min(axis=0) >= 3), len(details))
     # What one third of a line shares with the others is a stripe; the scene's part differs between them.
     common = np.mean([(thirds[:, part] * weight) @ thirds[:, part - 1].T for part in range(3)], axis=0) / weight.sum()
-    total = pixels @ pixels.T / pixels.shape[1] + 1e-3 * np.eye(len(pixels))
+    total = pixels @ pixels.T / pixels.shape[1] + penalty + 1e-3 * np.eye(len(pixels))
     whitener = np.linalg.inv(np.linalg.cholesky(total))
     share, axes = np.linalg.eigh(whitener @ (common + common.T) @ whitener.T / 2)
     unmix = axes.T @ whitener
     return share, unmix, mix(unmix, thirds)[..., weight > 0]
 
 
-def _regress(subspace: Subspace, details: Sequence[Array], unmix: Array, lines: Lines) -> Array:
+def _regress(subspace: Subspace, details: Array, unmix: Array, lines: Lines) -> Array:
     """Each band's regression on the patterns, as far as the two ends of the lines agree on it.
 
     In a band with a strong scene, chance alone gives a large coefficient, which would print stripes into it.
     """
-    pixels = np.hstack([images.reshape(len(images), -1) for images in details]).astype(np.float64)
+    pixels = _pixels(details)
+    busy = box_mean((details**2).sum(axis=1)).ravel()
+    pixels /= np.sqrt(busy + np.quantile(busy, 0.25) + 1e-6)  # stripes are measured best where the scene is calm
     patterns, first = unmix @ pixels, np.tile(lines.first_half.ravel(), len(details))
-    one, other = (
-        subspace.basis @ np.linalg.lstsq(patterns[:, half].T, pixels[:, half].T)[0].T for half in (first, ~first)
+    spectra, one, other = (
+        subspace.basis @ np.linalg.lstsq(patterns[:, part].T, pixels[:, part].T)[0].T
+        for part in (slice(None), first, ~first)
     )
-    spectra = subspace.basis @ (pixels @ patterns.T) / pixels.shape[1]
-    detail = np.vecdot(subspace.basis @ (pixels @ pixels.T), subspace.basis) / pixels.shape[1]
-    doubt = np.maximum(((one - other) ** 2).sum(axis=1) / 2, 0.003 * detail)
+    detail = np.vecdot(subspace.basis @ (pixels @ pixels.T), subspace.basis) / (patterns**2).sum(axis=1).mean()
+    doubt = np.maximum(((one - other) ** 2).sum(axis=1), 0.004 * (len(unmix) + 1) * detail)
     trusted: Array = spectra * np.maximum(1 - (doubt / ((spectra**2).sum(axis=1) + 1e-20)) ** 2, 0)[:, None]
     return trusted
+
+
+def _pixels(samples: Array) -> Array:
+    return samples.swapaxes(0, 1).astype(np.float64, order="C").reshape(samples.shape[1], -1)
 
 
 def _detail(images: Array) -> Array:
