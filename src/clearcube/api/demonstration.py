@@ -6,11 +6,11 @@ from pathlib import Path
 
 from clearcube.api.denoising import denoise
 from clearcube.api.inputs import FilePath, load
-from clearcube.api.inspection import info
 from clearcube.errors import OutputError
 from clearcube.io.target import Target, check_targets, staged
 from clearcube.report.picture import before_and_after
 
+_SHOWN = [1, 103, 199, 119]  # three noisy bands and a clean one
 _CREDIT = "Indian Pines (AVIRIS): Baumgardner, Biehl and Landgrebe, doi:10.4231/R7RX991C, CC BY 3.0"
 
 
@@ -27,10 +27,8 @@ def demo(folder: FilePath = "clearcube-demo", *, overwrite: bool = False) -> lis
         with staged(targets) as (scene, result, picture):
             shutil.copyfile(sample, scene.data)
             denoise(sample, result.data)
-            ranked = info(sample).bands
-            shown = [ranked[int(len(ranked) * place)] for place in (0.03, 0.06, 0.1, 0.6)]
-            whole = load(sample).profile.grid.window
-            before, after = (load(path).floats(whole)[[band.index for band in shown]] for path in (sample, result.data))
-            titles = [f"band {band.index + 1}, {band.wavelength:.0f} nm" for band in shown]
+            source, restored = load(sample), load(result.data)
+            before, after = (each.floats(source.profile.grid.window)[_SHOWN] for each in (source, restored))
+            titles = [f"band {band + 1}, {source.profile.bands[band].wavelength:.0f} nm" for band in _SHOWN]
             before_and_after(before, after, titles, _CREDIT).save(picture.data)
     return paths

@@ -82,7 +82,7 @@ def fold(
     """The task's results on all cells, combined in a fixed order."""
     profile = scenes[0].profile
     bands = len(profile.bands)
-    footprint = Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, halo, 32 * bands)
+    footprint = Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, halo, 64 * bands)
     stored = sum(scene.profile.pixel_bytes + scene.gap_bands for scene in scenes)
     total: list[T] = []
 

@@ -30,7 +30,14 @@ def _open(path: Path, classes: bool) -> Scene:
     if path.suffix.lower() == ".npy":
         return npy.read(path)
     if path.suffix.lower() == ".hdr":
-        data = data_file_of(path)
-        return envi.read(data, path, classes=classes) if is_header(path) else gdal.read(data, classes=classes)
-    headers = [header for header in headers_of(path) if is_header(header)] if path.is_file() else []
-    return envi.read(path, headers[0], classes=classes) if headers else gdal.read(path, classes=classes)
+        path, headers = data_file_of(path), [path]
+    else:
+        headers = headers_of(path) if path.is_file() else []
+    for header in filter(is_header, headers):
+        return envi.read(path, header, classes=classes)
+    try:
+        return gdal.read(path, classes=classes)
+    except InputError as error:
+        if headers and error.__cause__:
+            raise InputError(f"{headers[0]}: does not begin with the word ENVI; restore the whole header") from error
+        raise

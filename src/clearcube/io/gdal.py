@@ -75,6 +75,9 @@ def crs_name(wkt: str) -> str:
 def _profile(name: str, dataset: Any, *, classes: bool) -> Profile:
     if not dataset.count:
         raise InputError(f"{name}: holds {len(dataset.subdatasets)} data sets, not one raster; export one to GeoTIFF")
+    if dataset.driver in ("HDF5", "HDF5Image", "netCDF") and dataset.transform.is_identity:
+        # GDAL guesses, and turns EMIT upside down and takes NEON's rows for bands.
+        raise InputError(f"{name}: does not say which axes are rows and bands; export it to ENVI, GeoTIFF or .npy")
     dtype = np.result_type(*("complex64" if "complex" in kind else kind for kind in set(dataset.dtypes)))
     check_contents(name, (dataset.count, *dataset.shape), dtype)
     colours = dataset.colorinterp
@@ -104,6 +107,7 @@ def _profile(name: str, dataset: Any, *, classes: bool) -> Profile:
         good = None if bbl is None else bool(bbl)
         bands.append(Band(title or None, wavelength, fwhm, good, scale, offset, unit or None, colour.name, tags))
     tags = dataset.tags()
+    tags.pop("NODATA_VALUES", None)  # a colour key, which the mask stands for
     domains = {
         domain: dataset.tags(ns=domain)
         for domain in dataset.tag_namespaces()

@@ -83,6 +83,11 @@ def median_along(array: Array, axis: int, step: int) -> Array:
     return median_of_three(array.take(before, axis), array, array.take(after, axis))
 
 
+def median_filter(images: Array, step: int) -> Array:
+    """Nearly the median of 3 x 3 pixels, `step` apart."""
+    return median_along(median_along(images, -1, step), -2, step)
+
+
 def running_median(profiles: Array, step: int = 1) -> Array:
     """Nearly the median of nine neighbours along the last axis: it follows edges and ignores thin peaks."""
     return median_along(median_along(profiles, -1, step), -1, 3 * step)

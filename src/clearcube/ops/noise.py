@@ -41,7 +41,7 @@ def noise_variance(covariance: Array, unexplained: Array, samples: float) -> Arr
         strength, axes = np.linalg.eigh(covariance * scale * scale[:, None])
         signal = strength > noise_edge(len(covariance), samples)
         leverage = axes[:, signal] ** 2 @ (1 - 1 / strength[signal])
-        variance = unexplained * np.maximum(1 - leverage, 0.1)
+        variance = unexplained * np.maximum(1 - leverage, 0.5)  # beyond that, factors and noise cannot be told apart
         if leverage.max() < 0.3:
             break
     return variance

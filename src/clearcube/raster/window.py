@@ -39,10 +39,10 @@ class Window(NamedTuple):
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
 
     def split(self, side: int) -> list[list["Window"]]:
-        """Rows of squares that cover the window. A remainder under half a side joins its neighbour."""
+        """Rows of squares that cover the window. A remainder under a quarter of a side joins its neighbour."""
 
         def spans(start: int, stop: int) -> list[tuple[int, int]]:
-            return list(pairwise([start, *range(start + side, stop - side // 2 + 1, side), stop]))
+            return list(pairwise([start, *range(start + side, stop - side // 4 + 1, side), stop]))
 
         columns = spans(self.left, self.right)
         return [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.ops.filters import median_along
+from clearcube.ops.filters import median_filter
 from clearcube.ops.statistics import median, robust_deviation, some_pixels
 from clearcube.ops.subspace import MANY_BANDS, Subspace
 from clearcube.raster import Array
@@ -62,7 +62,7 @@ class Impulses:
         scores = _residual(self.subspace, cube)
         scores /= self.spread[:, None, None]
         if self._few_bands:  # texture is no fault
-            scores /= np.maximum(_median_filter(_median_filter(abs(scores), 1), 2) / 0.5, 1)
+            scores /= np.maximum(median_filter(median_filter(abs(scores), 1), 2) / 0.5, 1)
         threshold = np.where(self.prone, _COMMON, _RARE).astype(np.float32)
         scores = scores.reshape(bands, -1)
         scores /= threshold[:, None]
@@ -91,9 +91,4 @@ class Impulses:
 
 def _residual(subspace: Subspace, cube: Array) -> Array:
     """What the other bands do not predict or, if those are few, the pixels around."""
-    return subspace.residual(cube) if len(cube) >= MANY_BANDS else cube - _median_filter(cube, 1)
-
-
-def _median_filter(images: Array, step: int) -> Array:
-    """Nearly the median of 3 x 3 pixels, `step` apart."""
-    return median_along(median_along(images, -1, step), -2, step)
+    return subspace.residual(cube) if len(cube) >= MANY_BANDS else cube - median_filter(cube, 1)

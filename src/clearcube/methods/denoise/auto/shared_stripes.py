@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.ops.filters import box_mean, median_of_three, running_median
+from clearcube.ops.filters import box_mean, median_filter, median_of_three, running_median
 from clearcube.ops.lines import Lines, crowded, largest_offsets, lasting
 from clearcube.ops.statistics import robust_deviation
 from clearcube.ops.subspace import MANY_BANDS, Subspace, mix
@@ -58,9 +58,16 @@ class SharedStripes:
 
     def remove_pure(self, subspace: Subspace, cube: Array) -> None:
         """Resampling leaves oblique stripes jagged, so what levelling missed of the pure patterns goes whole."""
-        if self.pure.any():
-            limit = (10 * self.deviation / subspace.sigma).astype(np.float32)[:, None, None]
-            cube -= mix(self._spectra(subspace) * self.pure, self.patterns(subspace, cube)).clip(-limit, limit)
+        if not self.pure.any():
+            return
+        patterns = self.patterns(subspace, cube)[self.pure]
+        # What is left of a stripe is thin. A strong patch is rare signal that happens to share its spectrum.
+        patches = median_filter(patterns, 1)
+        scale = robust_deviation(patches.reshape(len(patches), -1))[:, None, None] + 1e-6
+        energy = ((patches / scale) ** 2).sum(axis=0)
+        patterns -= patches * (1 - 1 / np.maximum(energy / (3 * len(patches) + 24), 1) ** 2)
+        limit = (10 * self.deviation / subspace.sigma).astype(np.float32)[:, None, None]
+        cube -= mix(self._spectra(subspace)[:, self.pure], patterns).clip(-limit, limit)
 
     def _spectra(self, subspace: Subspace) -> Array:
         spectra: Array = self.spectra / subspace.sigma[:, None]
