@@ -21,30 +21,26 @@ def test_import_and_help_load_nothing_heavy(statement):
     subprocess.run([sys.executable, "-c", check], check=True, stdout=subprocess.DEVNULL)
 
 
-def test_denoise_is_silent_when_piped(tmp_path):
-    command = [
+@pytest.fixture
+def command(tmp_path):
+    return [
         sys.executable,
         "-m",
         "clearcube",
         "denoise",
-        write_tiff(tmp_path / "in.tif", counts()),
+        write_tiff(tmp_path / "a.tif", counts()),
         tmp_path / "é b.TIF",
     ]
+
+
+def test_denoise_is_silent_when_piped(tmp_path, command):
     ended = subprocess.run(command, capture_output=True)
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"", b"")
     np.testing.assert_array_equal(read(tmp_path / "é b.TIF"), clearcube.denoise(counts()))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "clearcube",
-        "denoise",
-        write_tiff(tmp_path / "in.tif", counts()),
-        tmp_path / "out.tif",
-    ]
+def test_a_terminal_gets_a_bar_with_the_time_left(command):
     screen, terminal = os.openpty()
     subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
     shown = os.read(screen, 2**16)

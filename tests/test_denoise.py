@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from scenes import SIGMA, landscape, noisy, read, rms
 
 import clearcube
+from clearcube.engine.sampling import SceneSampler
+from clearcube.methods import find_method
+from clearcube.raster.scene import array_scene
 
 TRUTH = landscape()
 NOISY = noisy(TRUTH)
@@ -78,7 +81,7 @@ def test_one_stripe_in_one_band_goes():
 
 
 @pytest.mark.parametrize("bands", [1, 40])
-@pytest.mark.parametrize("where", [np.s_[0, :, 30:32], np.s_[:, 50], np.s_[:, :, 0]], ids=str)
+@pytest.mark.parametrize("where", [np.s_[0, :, 30:32], np.s_[:, 50], np.s_[:, :, 3]], ids=str)
 def test_dead_lines_are_filled(bands, where):
     cube = NOISY[:bands].copy()
     cube[where] = 0
@@ -124,6 +127,13 @@ def test_rare_signal_stays_where_the_fit_never_looked():
     assert kept.min() > 0.7
 
 
+def test_faint_signal_stays_when_it_fills_a_whole_cell():
+    model = find_method("denoise", "auto").fit(SceneSampler(array_scene(NOISY)))
+    feature = (SIGMA * ABSORPTION).astype("float32")
+    change = (model.map(NOISY + feature) - model.map(NOISY)).mean(axis=(1, 2), keepdims=True)
+    assert (change * feature).sum() / (feature**2).sum() > 0.8
+
+
 @pytest.mark.parametrize("bands", [1, 4, 40])
 def test_roads_and_field_edges_stay(bands):
     roads = (COLUMN == 20) | (COLUMN == 71) | (ROW == 48) | (ROW == COLUMN) | (ROW > 80)
@@ -143,6 +153,14 @@ def test_real_zeros_and_saturated_pixels_stay_exactly(bands):
     special = (cube == 0) | (cube == 1)
     np.testing.assert_array_equal(result[special], cube[special])
     assert rms((result - TRUTH[:bands])[~special]) < 0.6 * SIGMA
+
+
+@pytest.mark.parametrize("fill", [0, -9999, -3e38])
+@pytest.mark.parametrize("collar", [ROW < 2, COLUMN > 90, 20 * ROW + COLUMN < 150, ROW + COLUMN < 70], ids=range(4))
+def test_an_undeclared_collar_neither_changes_nor_smears(fill, collar):
+    result = clearcube.denoise(np.where(collar, np.float32(fill), NOISY))
+    assert (result[:, collar] == np.float32(fill)).all()
+    assert rms((result - TRUTH)[:, ~collar]) < 0.25 * SIGMA
 
 
 def test_a_band_unlike_all_others_keeps_its_own_scene():

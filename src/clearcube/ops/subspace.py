@@ -36,9 +36,10 @@ class Subspace:
 
     def whiten(self, cube: Array) -> Array:
         """The cube about its mean, in noise deviations and single precision."""
-        centred: Array = cube - self.mean.astype(cube.dtype)[:, None, None]
-        centred /= self.sigma.astype(cube.dtype)[:, None, None]
-        return centred.astype(np.float32, copy=False)
+        with np.errstate(over="ignore"):  # a fill value may overflow, and is replaced as unknown
+            centred: Array = cube - self.mean.astype(cube.dtype)[:, None, None]
+            centred /= self.sigma.astype(cube.dtype)[:, None, None]
+            return centred.astype(np.float32, copy=False)
 
     def project(self, whitened: Array) -> Array:
         return mix(self.basis.T, whitened)

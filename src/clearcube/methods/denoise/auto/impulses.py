@@ -11,6 +11,7 @@ from clearcube.raster import Array
 
 _RARE, _COMMON = 6.0, 3.5  # thresholds in deviations, for bands where impulses are rare and common
 _SUPPORT = 0.35  # one adjacent band, or two adjacent pixels, with this share of a sample's residual make it real
+# Steps in band, row and column: the two adjacent bands, then the eight adjacent pixels.
 _NEIGHBOURS = np.array([(-1, 0, 0), (1, 0, 0), *((0, y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x)]).T
 
 

@@ -39,7 +39,9 @@ def spare_signal(removed: Array, deviation: Array | None) -> None:
 def _spread(sums: Array, count: int) -> Array:
     """Each band's deviation in sums of `count` samples. Resampled noise sums to more than white noise does."""
     white = np.sqrt(count, dtype=np.float32)
-    spread = robust_deviation(some_pixels(sums[None], 512))
+    # Measured between sums that just do not overlap, so that signal which fills the whole cell is not taken for noise.
+    first, second = (some_pixels(sums[None], 512, shift) for shift in (0, 3 * sums.shape[2] + 3))
+    spread = robust_deviation(first - second) / 2**0.5
     # A single band's estimate is rough, so it counts only where it is clearly above the rest.
     deviation: Array = np.maximum(max(np.median(spread), white), 0.8 * spread)
     return deviation

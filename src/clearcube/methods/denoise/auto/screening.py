@@ -46,7 +46,7 @@ class Screen:
         for (band, value, end), is_real in zip(frequent, real, strict=True):
             if end and not is_real:
                 # In a band of pure noise, clipping falls anywhere too, but its neighbours are as close as any.
-                first, second = (each[band, here[band] == value] for each in (near, far))
+                first, second = (each[band, here[band] == value].astype(float) for each in (near, far))
                 suspects = [other for index, other, _ in frequent if index == band]
                 free = ~(np.isin(first, suspects) | np.isin(second, suspects) | np.isnan(first + second))
                 is_real = (abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum()
@@ -64,31 +64,40 @@ class Screen:
 
     def __call__(self, cube: Array) -> tuple[Array, Array]:
         """The samples to hold exactly as they are, and those to leave out of every estimate: held, faulty or NaN."""
+        fill = np.zeros(cube.shape[1:], bool)
+        if len(cube) > 1:  # a spectrum that is one value throughout is a fill, unless few bands make it merely grey
+            maybe = (cube[0] == cube[-1]) & ((cube[0] == 0) | (len(cube) >= MANY_BANDS))
+            fill[maybe] = (cube[:, maybe] == cube[0, maybe]).all(axis=0)
         faulty = dead_lines(cube)
         if self.stuck:
             bands = list(self.stuck)
             hit = np.array(
                 [np.logical_or.reduce([cube[band] == value for value in self.stuck[band]]) for band in bands]
             )
-            faulty[bands] |= hit & ~plateaus(cube[bands], 5)
+            faulty[bands] |= hit & ~(plateaus(cube[bands], 5) | fill)
         held = plateaus(cube, 3)
         doubtful = np.flatnonzero(self.coarse & held.any(axis=(1, 2)))
         held[doubtful] = plateaus(cube[doubtful], 7)
         if self.ceilings:
             ceilings = np.array([self.ceilings.get(band, np.nan) for band in range(len(cube))], cube.dtype)
             saturated = cube == ceilings[:, None, None]
-            # A lone sample at the ceiling may be an impulse; if not, denoising moves it no further than its noise.
-            held |= saturated & (sum_of_three(box_sum(saturated.view(np.uint8)), 0) > 1)
-        if len(cube) > 1:  # a spectrum that is one value throughout is a fill, unless few bands make it merely grey
-            fill = (cube[0] == cube[-1]) & ((cube[0] == 0) | (len(cube) >= MANY_BANDS))
-            held[:, fill] |= (cube[:, fill] == cube[0, fill]).all(axis=0)
+            held |= _in_company(saturated)
+        held[:, fill] = True
         held &= ~faulty
         reach = np.fmax(np.fmax.reduce(cube, axis=(1, 2)), -np.fmin.reduce(cube, axis=(1, 2)))
         for band in np.flatnonzero(reach > self.limit):
-            faulty[band] |= abs(cube[band]) > self.limit[band]
+            absurd = abs(cube[band, None]) > self.limit[band]
+            faulty[band] |= absurd[0]
+            held[band] |= _in_company(absurd)[0]
         faulty |= held
         faulty |= np.isnan(cube)
         return held, faulty
+
+
+def _in_company(flags: Array) -> Array:
+    """The flagged samples that have a flagged neighbour. A lone one may be an impulse."""
+    company: Array = flags & (sum_of_three(box_sum(flags.view(np.uint8)), 0) > 1)
+    return company
 
 
 def _frequent_values(ordered: Array) -> list[tuple[int, float, int]]:
@@ -141,20 +150,30 @@ def dead_lines(cube: Array) -> Array:
             continue
         # A few probes find the candidates. Impulses may lie on top of a dead line.
         probes = np.ascontiguousarray(image[:, np.arange(9) * (length - 1) // 8].swapaxes(0, 1))
-        level = median_of_three(*np.nan_to_num(median_of_three(probes[:3], probes[3:6], probes[6:]), nan=np.inf))
-        level = np.where(np.isinf(level), np.fmax.reduce(probes), level)
-        band, line = np.nonzero(((probes < level) | (probes > level)).sum(axis=0, dtype=np.uint8) <= 2)
+        level = median_of_three(*median_of_three(probes[:3], probes[3:6], probes[6:]))
+        level[np.isnan(level)] = median(probes[:, np.isnan(level)].T)
+        agree, valid = (flags.sum(axis=0, dtype=np.uint8) for flags in (probes == level, probes == probes))
+        mostly = 2 * agree > valid
+        if not mostly.any():
+            continue
+        band, line = np.nonzero(_thin_runs(mostly))
         values = image[band, :, line]
         same = values == level[band, line, None]
         flat = np.zeros(level.shape, bool)
         flat[band, line] = same.sum(axis=1) >= np.maximum(0.8 * (values == values).sum(axis=1), SHORTEST)
-        if not flat.any():
-            continue
-        edges = np.flatnonzero(np.diff(flat, axis=1, prepend=False, append=False)).reshape(-1, 2)
-        widths = edges[:, 1] - edges[:, 0]
-        flat[flat] = (widths <= min(_WIDEST_DEAD_RUN, image.shape[2] // 2)).repeat(widths)
         # A line at the top of the range in most bands is something bright, such as a saturated road.
         bright = level >= np.fmax.reduce(probes, axis=(0, 2))[:, None]
         flat &= 2 * (flat & bright).sum(axis=0) <= len(image)
         marks[band, :, line] |= same & flat[band, line, None]
     return dead
+
+
+def _thin_runs(flags: Array) -> Array:
+    """The (band, line) flags that form no wide run, and no rim such as a collar leaves at the edge of a cell."""
+    count = flags.shape[1]
+    start, stop = np.nonzero(np.diff(flags, axis=1, prepend=False, append=False))[1].reshape(-1, 2).T
+    rim = (start == 0) | (stop == count)
+    shared = 2 * flags.sum(axis=0)[np.where(start == 0, 0, count - 1)] > len(flags)
+    thin = flags.copy()
+    thin[flags] = ((stop - start <= np.where(rim, 3, _WIDEST_DEAD_RUN)) & ~(rim & shared)).repeat(stop - start)
+    return thin
