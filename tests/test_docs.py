@@ -1,0 +1,27 @@
+"""The examples in the README and the manual run as written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from scenes import counts, write_envi
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.name} {language}")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    if not code.startswith("pip")
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_examples_run(tmp_path, monkeypatch, run, language, code):
+    monkeypatch.chdir(tmp_path)
+    write_envi(tmp_path / "scene.img", counts())
+    if language == "python":
+        exec(code, {"array": counts()})
+    else:
+        for line in code.splitlines():
+            assert run(*shlex.split(line, comments=True)[1:])[0] == 0
