@@ -269,3 +269,9 @@ def test_a_colour_key_becomes_a_mask(tmp_path):
 @pytest.mark.parametrize("name", ["hdf/neon_sjer.h5", "hdf/EMIT_L2A_RFL_001_20241006T165148_2428011_003_crop.nc"])
 def test_products_that_gdal_would_misread_are_refused(shared, tmp_path, refused, name):
     refused("denoise", shared / "formats" / name, tmp_path / "out.tif", saying=[name, "axes"])
+
+
+def test_the_rpcs_of_an_envi_subset_count_from_its_own_corner(tmp_path):
+    header = write_envi(tmp_path / "in.img", CUBE, f"rpc info = {{{', '.join(map(str, range(100, 190)))}, 7, 11, 0}}")
+    with rasterio.open(clearcube.denoise(header, tmp_path / "out.tif")) as raster:
+        assert (raster.rpcs.line_off, raster.rpcs.samp_off) == (100 - 7, 101 - 11)

@@ -30,6 +30,8 @@ def take_grid(header: Header, rows: int, columns: int) -> Grid:
         gcps = tuple(ControlPoint(row - 1, column - 1, east, north) for column, row, north, east in quads)
         grid = replace(grid, gcps=gcps, crs=rasterio.CRS.from_epsg(4326).to_wkt())
     if rpcs:
+        for axis, start in enumerate(rpcs[90:92]):  # a subset keeps the whole image's RPCs, and where it starts
+            rpcs[axis] -= start
         terms = [" ".join(map(str, rpcs[start : start + 20])) for start in range(10, 90, 20)]
         texts = [*map(str, rpcs[:10]), *terms]
         grid = replace(grid, rpcs=dict(zip(_RPC_SCALARS + _RPC_POLYNOMIALS, texts, strict=True)))
