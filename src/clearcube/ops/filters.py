@@ -93,25 +93,28 @@ def running_median(profiles: Array, step: int = 1) -> Array:
     return median_along(median_along(profiles, -1, step), -1, 3 * step)
 
 
+def over_windows(combine: np.ufunc, flags: Array, shape: tuple[int, int]) -> Array:
+    """The flags combined over every window of this shape that fits, by its top left pixel."""
+    for axis, length in zip((-2, -1), shape, strict=True):
+        for _ in range(length - 1):
+            flags = combine(cut(flags, axis, None, -1), cut(flags, axis, 1))
+    return flags
+
+
 def plateaus(cube: Array, size: int) -> Array:
     """Which samples lie in a square of `size` x `size` equal values."""
     covered = np.zeros(cube.shape, bool)
     if min(cube.shape[1:]) < size:
         return covered
 
-    def throughout(flags: Array, axis: int, length: int) -> Array:
-        for _ in range(length - 1):
-            flags = cut(flags, axis, None, -1) & cut(flags, axis, 1)
-        return flags
-
     equal = cube[:, 1:] == cube[:, :-1]
     bands = np.flatnonzero(equal.any(axis=(1, 2)))
-    level = throughout(throughout(equal[bands], 1, size - 1), 2, size)
+    level = over_windows(np.logical_and, equal[bands], (size - 1, size))
     some = level.any(axis=(1, 2))
     bands, level = bands[some], level[some]
     rows, columns = level.shape[1:]
     top_rows = cube[bands, :rows]
-    corners = level & throughout(top_rows[..., 1:] == top_rows[..., :-1], 2, size - 1)
+    corners = level & over_windows(np.logical_and, top_rows[..., 1:] == top_rows[..., :-1], (1, size - 1))
     found = covered[bands]
     found[:, :rows, :columns] = corners
     for axis in (size - 1) * (1, 2):

@@ -71,6 +71,11 @@ class Lines:
         means: Array = self.sums(cube) / np.maximum(self.counts, 1)
         return means
 
+    def relief(self, profile: Array) -> Array:
+        """How far each line of a (band, line) profile stands from the two dozen pixels around it."""
+        relief: Array = profile - running_median(running_median(profile, self.per_pixel), 3 * self.per_pixel)
+        return relief
+
     def paint(self, offsets: Array) -> Array:
         """(band, line) values, laid out so that they broadcast against the cube."""
         if self.axis:
@@ -89,7 +94,7 @@ def lasting(thirds: Array) -> Array:
 def largest_offsets(lines: Lines, means: Array) -> Array:
     """(band, line): how large a stripe can be, given what the band's own (band, third, line) means show."""
     profile = means.sum(axis=1) / np.maximum((lines.counts > 0).sum(axis=0), 1).astype(np.float32)
-    standing = abs(profile - running_median(running_median(profile, lines.per_pixel), 3 * lines.per_pixel))
+    standing = abs(lines.relief(profile))
     limit: Array = standing + 2.5 * robust_deviation(standing)[:, None]
     return limit
 

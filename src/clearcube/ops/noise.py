@@ -19,6 +19,11 @@ def cosine_basis(size: int) -> Array:
     return basis * np.sqrt(np.where(frequency, 2, 1) / size)
 
 
+def patch_basis(rows: int, columns: int) -> Array:
+    """The cosine transform of flattened patches."""
+    return np.kron(cosine_basis(rows), cosine_basis(columns))
+
+
 def band_groups(bands: int, samples: float) -> list[slice]:
     """Runs of bands short enough to regress on each other, also when pixels are fewer than bands."""
     count = int(np.ceil(bands / np.clip(samples / 4, 3, 128)))
@@ -63,7 +68,7 @@ def quiet_details(cubes: Array, usable: Array) -> tuple[Array, Array]:
 
     filled = blocks(usable[:, None])[0].sum(axis=1)
     pixels = blocks(cubes)[:, filled >= (np.quantile(filled[filled > 0], 0.8) if filled.any() else 0)]
-    spectra = pixels @ np.kron(cosine_basis(rows), cosine_basis(columns)).T
+    spectra = pixels @ patch_basis(rows, columns).T
     frequency = np.add.outer(np.arange(rows), np.arange(columns)).ravel()
     fine = frequency > frequency.max() // 2
     brightness = pixels.mean(axis=2)

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from clearcube.ops.filters import cut
-from clearcube.ops.noise import cosine_basis
+from clearcube.ops.filters import over_windows
+from clearcube.ops.noise import patch_basis
 from clearcube.ops.statistics import noise_edge, scattered
 from clearcube.raster import Array
 
@@ -47,10 +47,7 @@ def filter_patches(components: Array, level: Array) -> Array:
 
 def _corners(valid: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     """The top rows and left columns of the patches that hold any data."""
-    for axis, size in enumerate(shape):
-        for _ in range(size - 1):
-            valid = cut(valid, axis, 1) | cut(valid, axis, None, -1)
-    top, left = np.nonzero(valid)
+    top, left = np.nonzero(over_windows(np.logical_or, valid, shape))
     return top, left
 
 
@@ -69,7 +66,7 @@ def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[
         pixels = (top[some] * valid.shape[1] + left[some])[:, None] + np.add.outer(
             np.arange(shape[0]) * valid.shape[1], np.arange(shape[1])
         ).ravel()
-        transform = np.kron(cosine_basis(shape[0]), cosine_basis(shape[1])).astype(np.float32)
+        transform = patch_basis(*shape).astype(np.float32)
         spectra = transform @ components.reshape(rank, -1).take(pixels.T, axis=1)
         power = np.vecdot(spectra, spectra) / len(some)
         dimensions = np.maximum((power > 1.35).sum(axis=1), 2)

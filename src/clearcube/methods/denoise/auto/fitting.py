@@ -67,7 +67,7 @@ def _measurable(windows: Array, unknown: Array) -> Array:
     """The bands that vary, and have data in enough of the pixels to be related to the others."""
     known = _known_counts(unknown)
     measurable: Array = known >= max(_FEWEST_PIXELS, 0.05 * known.max())
-    some = np.where(some_pixels(unknown, 64), np.nan, some_pixels(windows, 64))
+    some = _some_known(windows, unknown, 64)
     for band in np.flatnonzero(measurable & ~(np.fmax.reduce(some, axis=1) > np.fmin.reduce(some, axis=1))):
         values = windows[:, band][~unknown[:, band]]
         measurable[band] = values.max() > values.min()
@@ -76,7 +76,7 @@ def _measurable(windows: Array, unknown: Array) -> Array:
 
 def _first_guess(windows: Array, unknown: Array) -> Subspace:
     """A model that only brings the bands to one scale. With few bands it also fills gaps from their neighbours."""
-    some = np.where(some_pixels(unknown, 512), np.nan, some_pixels(windows, 512)).astype(np.float64)
+    some = _some_known(windows, unknown, 512).astype(np.float64)
     centre = median(some)
     spread = median(abs(some - centre[:, None]))
     for band in np.flatnonzero(~(spread > 0)):
@@ -92,6 +92,10 @@ def _bounds(first: Subspace, cubes: Array, unknown: Array) -> Callable[[Subspace
     scatter = first.sigma * np.sqrt(np.vecdot(pixels, pixels).sum(axis=0) / _known_counts(unknown))
     low, high = first.mean - scatter, first.mean + scatter
     return lambda model: replace(model, mean=model.mean.clip(low, high), sigma=np.minimum(model.sigma, 1.1 * scatter))
+
+
+def _some_known(windows: Array, unknown: Array, limit: int) -> Array:
+    return np.where(some_pixels(unknown, limit), np.nan, some_pixels(windows, limit))
 
 
 def _known_counts(unknown: Array) -> Array:

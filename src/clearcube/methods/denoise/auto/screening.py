@@ -45,14 +45,11 @@ class Screen:
         ceilings = {}
         for (band, value, end), is_real in zip(frequent, real, strict=True):
             if end and not is_real:
-                # In a band of pure noise, clipping falls anywhere too, but its neighbours are as close as any.
-                first, second = (each[band, here[band] == value].astype(float) for each in (near, far))
+                hits = here[band] == value
                 suspects = [other for index, other, _ in frequent if index == band]
-                free = ~(np.isin(first, suspects) | np.isin(second, suspects) | np.isnan(first + second))
-                is_real = (abs(first - value) > 2 * abs(first - second))[free].sum() <= 0.55 * free.sum()
-                if end > 0:  # a saturated road lies in a line
-                    hits = here[band] == value
-                    is_real |= any((each[band, hits] == value).mean() > hits.mean() + 0.4 for each in beside)
+                # A saturated road lies in a line.
+                road = end > 0 and any((each[band, hits] == value).mean() > hits.mean() + 0.4 for each in beside)
+                is_real = road or _clips_noise(value, near[band, hits], far[band, hits], suspects)
             if not is_real:
                 stuck.setdefault(band, []).append(value)
             elif end > 0:
@@ -139,6 +136,13 @@ def _follow_the_scene(frequent: list[tuple[int, float, int]], here: Array, near:
             distance = np.maximum(distance, abs(share - below.sum(axis=1, dtype=np.int32) / below.shape[1]))
     follows: Array = distance > 0.25 + 1 / np.sqrt(count)
     return follows
+
+
+def _clips_noise(value: float, near: Array, far: Array, suspects: list[float]) -> bool:
+    """In a band of pure noise, clipping falls anywhere too, but its neighbours are as close to it as to each other."""
+    near, far = near.astype(float), far.astype(float)
+    free = ~(np.isin(near, suspects) | np.isin(far, suspects) | np.isnan(near + far))
+    return bool((abs(near - value) > 2 * abs(near - far))[free].sum() <= 0.55 * free.sum())
 
 
 def dead_lines(cube: Array) -> Array:

@@ -131,7 +131,7 @@ def _offsets(lines: Lines, images: Array) -> Array:
     """(image, line): how far each line stands from the lines around it."""
     thirds = lines.means(images)
     profile = np.where(lines.counts.min(axis=0) > 0, median_of_three(*thirds.swapaxes(0, 1)), thirds[:, 0])
-    offsets = profile - running_median(running_median(profile, lines.per_pixel), 3 * lines.per_pixel)
+    offsets = lines.relief(profile)
     # Where few lines are striped, the others are left alone, with the scene that they hold.
     contrast = thirds[:, 0] - thirds[:, 2]
     error = robust_deviation(contrast - running_median(contrast, lines.per_pixel))[:, None] / 2
