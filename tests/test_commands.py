@@ -88,3 +88,8 @@ def test_demo_restores_indian_pines(tmp_path, run, refused):
     with Image.open(tmp_path / "new/before_after.png") as picture:
         assert np.asarray(picture).std() > 40
     refused("demo", tmp_path / "new", saying=["indian_pines.tif", "--overwrite"])
+
+
+def test_info_counts_its_fit_in_the_budget():
+    with pytest.raises(clearcube.ClearcubeError, match="memory budget"):
+        clearcube.info(np.zeros((2000, 70, 70), "uint8"), memory="420MiB")

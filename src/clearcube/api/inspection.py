@@ -72,9 +72,11 @@ def info(
     def merge(first: Array, second: Array) -> Array:
         return np.array([first[0] + second[0], np.fmin(first[1], second[1]), np.fmax(first[2], second[2])])
 
-    counts, lows, highs = fold([source], survey, merge, 0, Resources.parse(workers, memory))
+    denoiser, resources = AutoDenoiser(), Resources.parse(workers, memory)
+    fit_bytes = denoiser.footprint(profile.shape).fit_bytes
+    counts, lows, highs = fold([source], survey, merge, 0, resources, fit_bytes=fit_bytes)
     with tuned_for_cells():
-        findings = diagnose(AutoDenoiser().sample(SceneSampler(source))) if counts.any() else {}
+        findings = diagnose(denoiser.sample(SceneSampler(source))) if counts.any() else {}
 
     bands = []
     for index, band in enumerate(profile.bands):

@@ -77,12 +77,18 @@ def stream(
 
 
 def fold(
-    scenes: Sequence[Scene], task: CellTask[T], combine: Callable[[T, T], T], halo: int, resources: Resources
+    scenes: Sequence[Scene],
+    task: CellTask[T],
+    combine: Callable[[T, T], T],
+    halo: int,
+    resources: Resources,
+    *,
+    fit_bytes: int = 0,
 ) -> T:
-    """The task's results on all cells, combined in a fixed order."""
+    """The task's results on all cells, combined in a fixed order. The budget must also hold a fit of `fit_bytes`."""
     profile = scenes[0].profile
     bands = len(profile.bands)
-    footprint = Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, halo, 64 * bands)
+    footprint = Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, halo, 64 * bands, fit_bytes)
     stored = sum(scene.profile.pixel_bytes + scene.gap_bands for scene in scenes)
     total: list[T] = []
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from clearcube.ops.filters import median_of_three, running_median
 from clearcube.ops.lines import Lines, crowded, largest_offsets, lasting
-from clearcube.ops.noise import cosine_basis
 from clearcube.ops.statistics import noise_edge, robust_deviation
 from clearcube.ops.subspace import Subspace
 from clearcube.raster import Array
@@ -118,19 +117,18 @@ class LineSurvey:
     def _faint_offsets(self, profile: Array, variance: Array) -> Array:
         """The Wiener estimate of stripes that are white across lines, against the scene's power in each octave."""
         basis, count = self.subspace.basis.astype(np.float64), profile.shape[1]
-        transform = cosine_basis(count)
-        spectrum = profile @ transform.T
+        # A cosine transform up to each frequency's phase. Its matrix would be quadratic in a long strip's length.
+        spectrum = np.fft.rfft(np.hstack([profile, profile[:, ::-1]]).astype(np.float64), norm="ortho")
         floor = (variance + 3 / self.lines.counts.sum(axis=0).max())[:, None]
         expected, weighted = (basis**2).T @ floor[:, 0], basis / floor
         stripes = np.zeros_like(spectrum)
         for start, stop in pairwise(sorted({1, *(max(count >> shift, 1) for shift in range(5))})):
             part = spectrum[:, start:stop]
-            power = ((basis.T @ part) ** 2).mean(axis=1)
+            power = (abs(basis.T @ part) ** 2).mean(axis=1)
             scene = np.maximum(power - expected, 0.1 * power) + 1e-9
             explained = basis @ np.linalg.solve(np.diag(1 / scene) + basis.T @ weighted, weighted.T @ part)
             stripes[:, start:stop] = variance[:, None] / floor * (part - explained)
-        offsets: Array = stripes @ transform
-        return offsets.astype(np.float32)
+        return np.fft.irfft(stripes, norm="ortho")[:, :count].astype(np.float32)
 
 
 def striped_bands(scores: Array, per_pixel: int) -> Array:
