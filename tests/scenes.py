@@ -2,6 +2,7 @@
 
 import numpy as np
 import rasterio
+from safetensors.numpy import save_file
 
 from clearcube.ops.resampling import resize
 
@@ -66,3 +67,16 @@ def read(path, masked=False):
 def fields(bands=3, side=192, seed=0):
     """A landscape with edges as soft as a lens leaves them."""
     return resize(landscape(bands, 2 * side, 2 * side, seed), side, side)
+
+
+def random_vgg(path, depth=16, widths=(4, 4, 4, 4, 4)):
+    """A file with VGG's layers, and random weights."""
+    random, tensors, place, inputs = np.random.default_rng(0), {}, 0, 3
+    for count, width in zip((2, 2, *[3 + (depth == 19)] * 3), widths, strict=True):
+        for _ in range(count):
+            weight = random.standard_normal((width, inputs, 3, 3), "float32") * (2 / 9 / inputs) ** 0.5
+            tensors |= {f"features.{place}.weight": weight, f"features.{place}.bias": np.full(width, 0.1, "float32")}
+            place, inputs = place + 2, width
+        place += 1
+    save_file(tensors, path)
+    return path

@@ -20,28 +20,42 @@ from clearcube.raster.window import Window
 pytestmark = pytest.mark.parametrize(
     ("job", "name"), [(job, name) for job in ("denoise", "upscale") for name in METHODS[job]]
 )
-SCALE = 3
+SCALES = {"ssadfn": 2, "gfsrgan": 4}
+BANDS = {"gfsrgan": (3, 3, 3), "ssadfn": (6, 40, 6)}
 
 
 @pytest.fixture
-def apply(job, name):
-    options = {"scale": SCALE} if job == "upscale" else {"bands": [2]} if name == "rtf" else {}
+def scale(name):
+    return SCALES.get(name, 3)
+
+
+@pytest.fixture
+def bands(name):
+    """Few, many and usual."""
+    return BANDS.get(name, (6, 70, 40))
+
+
+@pytest.fixture
+def apply(job, name, scale):
+    options = {"scale": scale} if job == "upscale" else {"bands": [2]} if name == "rtf" else {}
     return partial(getattr(clearcube, job), method=name, **options)
 
 
 @pytest.fixture
-def method(job, name):
+def method(job, name, scale):
     kind = find_method(job, name)
     if job == "denoise":
         return kind(Denoising(bands=(2,)))
-    return kind(Upscaling(SCALE, weights=load_weights(name, SCALE, None) if kind.trained else None))
+    return kind(Upscaling(scale, weights=load_weights(name, scale, None) if kind.trained else None))
 
 
-@pytest.fixture(params=[6, 70], ids="{} bands".format)
-def cube(request, method):
+@pytest.fixture(params=[0, 1], ids=["few bands", "many bands"])
+def cube(request, method, bands):
     """A scene of 2 x 2 cells."""
-    side = method.footprint((request.param, 1, 1)).cell
-    return noisy(landscape(request.param, side * 5 // 4 + 3, side * 5 // 4 + 9))
+    if request.param and bands[1] == bands[0]:
+        pytest.skip("the method takes no more bands")
+    side = method.footprint((bands[request.param], 1, 1)).cell
+    return noisy(landscape(bands[request.param], side * 5 // 4 + 3, side * 5 // 4 + 9))
 
 
 def whole(model, cube):
@@ -77,13 +91,13 @@ def test_nodata_neither_moves_nor_bleeds(apply, cube):
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e4, 0), (1e-12, 0), (30, -280), (1, 1e9)])
-def test_a_change_of_units_changes_only_the_units(apply, gain, offset):
-    cube = noisy(landscape()).astype("float64")
+def test_a_change_of_units_changes_only_the_units(apply, bands, gain, offset):
+    cube = noisy(landscape(bands[2])).astype("float64")
     assert rms((apply(cube * gain + offset) - offset) / gain - apply(cube)) < 0.1 * SIGMA
 
 
-def test_the_input_is_left_alone_and_the_model_survives_pickling(method):
-    cube = noisy(landscape())
+def test_the_input_is_left_alone_and_the_model_survives_pickling(method, bands):
+    cube = noisy(landscape(bands[2]))
     cube.flags.writeable = False
     model = pickle.loads(pickle.dumps(method)).fit(SceneSampler(array_scene(cube)))
     np.testing.assert_array_equal(whole(pickle.loads(pickle.dumps(model)), cube), whole(model, cube))

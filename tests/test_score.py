@@ -4,10 +4,14 @@ import math
 import numpy as np
 import pytest
 import rasterio
-from scenes import landscape, noisy, write_tiff
+import torch
+from safetensors.torch import load_file
+from scenes import landscape, noisy, random_vgg, write_tiff
+from skimage.color import rgb2ycbcr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import clearcube
+from clearcube.io.pretrained import lpips_heads
 
 TRUTH = landscape(3, 400, 530).astype("float64")  # several cells
 RESULT = noisy(TRUTH, np.reshape([0.01, 0.05, 0.2], (3, 1, 1))).astype("float64")
@@ -67,3 +71,43 @@ def test_scenes_that_cannot_be_compared(tmp_path, refused):
     refused("score", first, write_tiff(tmp_path / "b.tif", cube[:2]), saying=["a.tif", "b.tif", "shape"])
     refused("score", first, write_tiff(tmp_path / "b.tif", cube * np.nan), saying=["a.tif", "no valid pixel"])
     refused("score", first, first, "--peak", 0, saying=["--peak"])
+
+
+def test_folders_are_scored_as_the_published_tables_are(run, refused, tmp_path):
+    results, truths, expected = tmp_path / "results", tmp_path / "truths", []
+    for folder in (results, truths):
+        folder.mkdir()
+    for name, bands in (("baby", 3), ("bridge", 1)):
+        truth, result = ((cube[:bands, :43, :50].clip(0, 1) * 255).astype("uint8") for cube in (TRUTH, RESULT))
+        result = np.broadcast_to(result, (3, 43, 50))[:, :40, :48]
+        write_tiff(truths / f"{name.upper()}.TIF", truth)
+        write_tiff(results / f"{name}.tif", result)
+        lumas = (rgb2ycbcr(np.resize(cube[:, 4:36, 4:44], (3, 32, 40)), channel_axis=0)[0] for cube in (truth, result))
+        expected.append(peak_signal_noise_ratio(*lumas, data_range=255))
+    found = json.loads(run("score", results, truths, "--luma", "--scale", 4, "--json")[1])
+    assert [scores["psnr"] for scores in found["scenes"].values()] == pytest.approx(expected)
+    assert found["mean"]["psnr"] == pytest.approx(np.mean(expected))
+    assert f"{np.mean(expected):.2f}" in run("score", results, truths, "--luma", "--scale", 4)[1].splitlines()[-1]
+    refused("score", results, truths / "BABY.TIF", saying=["folder of truths"])
+    (truths / "BABY.TIF").unlink()
+    refused("score", results, truths, saying=["baby.tif", "no partner"])
+    refused("score", *[write_tiff(tmp_path / "deep.tif", TRUTH)] * 2, "--luma", saying=["deep.tif", "8-bit"])
+
+
+def test_lpips_in_cells_equals_its_definition_on_the_whole_image(tmp_path):
+    vgg = random_vgg(tmp_path / "vgg", widths=(64, 128, 256, 512, 512))
+    pair = np.array([RESULT[:, :35, :], TRUTH[:, :35, :]]).clip(0, 1)
+    tensors, heads = load_file(vgg), torch.load(lpips_heads(), "cpu")
+    shift, spread = (torch.tensor(each)[:, None, None] for each in ([-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]))
+    features, distances = (2 * torch.tensor(pair).float() - 1 - shift) / spread, []
+    for place in range(30):
+        if f"features.{place}.bias" in tensors:
+            layer = (tensors[f"features.{place}.{part}"] for part in ("weight", "bias"))
+            features = torch.conv2d(features, *layer, padding=1).relu()
+        elif place in (3, 8, 15, 22, 29):
+            first, second = torch.nn.functional.normalize(features)
+            distances.append(torch.conv2d((first - second) ** 2, heads[f"lin{len(distances)}.model.1.weight"]).mean())
+            features = torch.max_pool2d(features, 2)
+    assert clearcube.score(*pair, peak=1, lpips=True, vgg=vgg).lpips == pytest.approx(float(sum(distances)), rel=1e-4)
+    pair[0, :, :9] = np.nan
+    assert 0 < clearcube.score(*pair[..., :40], peak=1, lpips=True, vgg=vgg).lpips < 1

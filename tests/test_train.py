@@ -13,11 +13,11 @@ from scenes import counts, fields, rms, write_tiff
 
 import clearcube
 from clearcube.io import weights
-from clearcube.methods import networks
-from clearcube.methods.upscale import SCALES
+from clearcube.methods import find_method, networks
 from clearcube.ops.sensor import Sensor
 from clearcube.raster.scene import array_scene
-from clearcube.training import loop, pieces
+from clearcube.training import loop
+from clearcube.training.upscaling import pieces
 
 SCENE = fields(5, 64)
 
@@ -100,7 +100,7 @@ def test_validation_never_overlaps_training():
 
 def test_more_data_than_memory_is_sampled():
     scene = array_scene(np.broadcast_to(np.random.default_rng(0).random((3, 1, 30_000)), (3, 30_000, 30_000)))
-    held = sum(piece.nbytes for piece in pieces.gather([[lambda: scene] * 2], 4, pieces._RESERVE + 2**26)[0])
+    held = sum(4 * piece.size for piece in pieces.gather([[lambda: scene] * 2], 4, pieces._RESERVE + 2**26, list)[0])
     assert 0.8 < held / 2**26 <= 1.05
 
 
@@ -122,15 +122,18 @@ def test_torch_is_left_as_it_was_found(tmp_path):
 
 def test_training_loads_no_rasterio_and_bicubic_no_torch():
     for code, library in [
-        ("import clearcube.training.loop, clearcube.training.upscaling", "rasterio"),
+        ("import clearcube.training.loop, clearcube.training.upscaling.gfsrgan", "rasterio"),
         ("import clearcube, numpy; clearcube.upscale(numpy.eye(3), scale=2, method='bicubic')", "torch"),
     ]:
         subprocess.run([sys.executable, "-c", f"{code}; import sys; assert {library!r} not in sys.modules"], check=True)
 
 
-@pytest.mark.parametrize("scale", SCALES)
-def test_shipped_weights_say_how_they_were_made(scale):
-    shipped = weights.read(weights.shipped("auto", scale))
+@pytest.mark.parametrize(
+    ("method", "scale"),
+    [(name, scale) for name in ("auto", "ssadfn", "gfsrgan") for scale in find_method("upscale", name).scales],
+)
+def test_shipped_weights_say_how_they_were_made(method, scale):
+    shipped = weights.read(weights.shipped(method, scale))
     assert (shipped.config["scale"], shipped.state) == (scale, {})
     assert shipped.record["standing"]["steps"] > 1000
     assert "NAIP" in shipped.record["data"]

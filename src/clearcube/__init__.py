@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from clearcube.api.denoising import denoise
     from clearcube.api.fusing import fuse
     from clearcube.api.inspection import info
+    from clearcube.api.reproduction import reproduce
     from clearcube.api.scoring import score
     from clearcube.api.training import train
     from clearcube.api.upscaling import upscale
     from clearcube.api.validation import validate
 
-__all__ = ["ClearcubeError", "demo", "denoise", "fuse", "info", "score", "train", "upscale", "validate"]
+__all__ = ["ClearcubeError", "demo", "denoise", "fuse", "info", "reproduce", "score", "train", "upscale", "validate"]
 
 _HOMES = {
     "demo": "demonstration",
     "denoise": "denoising",
     "fuse": "fusing",
     "info": "inspection",
+    "reproduce": "reproduction",
     "score": "scoring",
     "train": "training",
     "upscale": "upscaling",

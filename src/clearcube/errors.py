@@ -1,5 +1,8 @@
 """What clearcube raises. Each message is one line: the file, the cause and the mend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ClearcubeError(Exception):
     """The base of every error that the user can mend."""
@@ -11,6 +14,10 @@ class InputError(ClearcubeError, ValueError):
 
 class NoDataError(InputError):
     """A scene has no valid pixel."""
+
+
+class UnsuitedError(InputError):
+    """A method cannot take a scene. It does not know the scene's name, which its caller puts in front."""
 
 
 class MissingInputError(ClearcubeError, FileNotFoundError):
@@ -27,3 +34,19 @@ class OutputError(ClearcubeError, OSError):
 
 class OutputExistsError(OutputError, FileExistsError):
     """An output exists, and overwriting was not allowed."""
+
+
+class MissingExtraError(ClearcubeError, ImportError):
+    """An optional library is not installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(f"{purpose} needs more libraries; run: pip install 'clearcube[{extra}]'")
+
+
+@contextmanager
+def needs_extra(purpose: str, extra: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(purpose, extra) from error

@@ -18,7 +18,13 @@ Source = FilePath | Array
 Masks = Source | Sequence[Source] | None
 
 
-def load(source: Source, mask: Masks = None, nodata: float | None = None, name: str = "the array") -> Scene:
+def load(
+    source: Source,
+    mask: Masks = None,
+    nodata: float | None = None,
+    name: str = "the array",
+    variable: str | None = None,
+) -> Scene:
     """The scene with all its gaps: its own, and those that the caller declares."""
     scene = _open(source, name)
     if nodata is not None:
@@ -27,6 +33,10 @@ def load(source: Source, mask: Masks = None, nodata: float | None = None, name: 
         scene = with_undeclared_nodata(scene)
     masks = [] if mask is None else [mask] if isinstance(mask, str | PathLike | np.ndarray) else mask
     return with_masks(scene, [open_mask(each) for each in masks])
+
+
+def is_folder_of_scenes(source: object) -> bool:
+    return isinstance(source, str | PathLike) and Path(source).is_dir()
 
 
 def open_mask(source: Source) -> Scene:

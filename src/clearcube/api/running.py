@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 from clearcube.api.inputs import FilePath, Source
 from clearcube.engine.budget import Resources
 from clearcube.engine.restore import residual_profile, restore
-from clearcube.errors import OptionError
+from clearcube.errors import InputError, OptionError, UnsuitedError
 from clearcube.methods.contract import Method
 from clearcube.raster import Array
 from clearcube.raster.encoding import repeated
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.profile import Profile
-from clearcube.raster.scaling import scaled_profile
 from clearcube.raster.scene import ArraySink, Scene
+from clearcube.raster.views import scaled_profile
 
 _TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64")
 
@@ -53,7 +53,10 @@ class Run:
         return targets[0].data
 
     def _profile(self, scene: Scene, *, masks: bool) -> Profile:
-        scale = self.method.footprint(scene.profile.shape).scale
+        try:
+            scale = self.method.footprint(scene.profile.shape).scale
+        except UnsuitedError as error:
+            raise InputError(f"{scene.name}: {error}") from None
         profile = scene.profile if scale == 1 else scaled_profile(scene.profile, scale)
         return replace(profile, encoding=result_encoding(scene, _parse_dtype(self.dtype), self.nodata, masks=masks))
 

@@ -44,7 +44,7 @@ def upscale(
         scale: 2, 3, 4 or 8.
         mtf: The sensor's modulation transfer at its Nyquist frequency, for a Gaussian blur that is then undone. Left
             out, the scene is taken to be as sharp as a bicubic reduction.
-        method: "auto" or "bicubic".
+        method: "auto", "ssadfn", "gfsrgan" or "bicubic". `gfsrgan` invents texture: it is for looking, not measuring.
         weights: A file that `train` wrote, to use in place of the shipped weights.
         mask: One or more rasters or arrays on the scene's grid. Where one is not 0, the scene has no data.
         nodata: A value that marks gaps in the scene, besides any that it declares, and in the result.
@@ -61,8 +61,8 @@ def upscale(
     Raises:
         ClearcubeError: For a scene, an option or an output that cannot be used. That output is not written then.
     """
+    kind = upscaler_for(method, scale)
     options, resources = Upscaling(scale, mtf, device=device), Resources.parse(workers, memory, progress)
-    kind = find_method("upscale", method)
     if kind.trained:
         options = replace(options, weights=load_weights(method, options.scale, weights))
     elif weights is not None:
@@ -84,6 +84,15 @@ def upscale(
 
     pairs = plan_folder(Path(scene), Path(out), overwrite=overwrite)
     return [run(source).to_files(target, overwrite=overwrite) for source, target in pairs]
+
+
+def upscaler_for(method: str, scale: int) -> Any:
+    """The method's class, if it takes the scale."""
+    kind = find_method("upscale", method)
+    if Upscaling(scale).scale not in kind.scales:
+        scales = ", ".join(map(str, kind.scales))
+        raise OptionError(f"--scale is {scale}, and {method} takes {scales}; use --method auto, which takes it")
+    return kind
 
 
 def _alpha_as_a_band(scene: Scene) -> Scene:

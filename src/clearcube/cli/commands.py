@@ -20,6 +20,7 @@ app = App(
 )
 
 Paths = Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)]
+Settings = Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)]
 Nodata = Annotated[float | None, Parameter(allow_leading_hyphen=True)]
 
 
@@ -109,7 +110,7 @@ def upscale(
         scale: 2, 3, 4 or 8.
         mtf: The sensor's modulation transfer at its Nyquist frequency, such as 0.3, for a blur that is then undone.
             Left out, the scene is taken to be as sharp as a bicubic reduction.
-        method: auto or bicubic.
+        method: auto, ssadfn, gfsrgan or bicubic. gfsrgan invents texture: it is for looking, not for measuring.
         weights: A file that train wrote, to use in place of the shipped weights.
         dtype: The result's type, such as float32, if not the scene's. Values are rounded and clipped, never rescaled.
         device: Where the network runs: cpu, cuda or cuda:1. The default is CUDA if there is one.
@@ -229,6 +230,9 @@ def train(
     steps: int | None = None,
     weights: Path | None = None,
     scratch: bool = False,
+    preset: str | None = None,
+    settings: Settings = (),
+    vgg: str | None = None,
     validation: float = 0.15,
     rate: float | None = None,
     seed: int = 0,
@@ -243,7 +247,7 @@ def train(
     A run that was stopped goes on from its checkpoint when the same command is given again.
 
     Args:
-        method: The method whose network is trained: auto.
+        method: auto, ssadfn or gfsrgan.
         data: Rasters, or folders of them. Each is drawn from equally often.
         out: The weights file to write, ending in .safetensors.
         scale: The factor to train for: 2, 3, 4 or 8.
@@ -251,8 +255,11 @@ def train(
         steps: A budget in steps. A run that has only this one repeats exactly on the same hardware.
         weights: Weights to start from, of any scale. The default is the shipped ones.
         scratch: Start from random weights.
+        preset: compact, or for the papers' methods paper, which has no shipped weights to start from.
+        settings: A change to the preset, such as pixel_attention=0 or stage=1. Repeatable.
+        vgg: For gfsrgan's second stage: vgg16 or vgg19, which are downloaded, or a safetensors file of either.
         validation: The share of the data that is held out. The weights that score best on it are kept.
-        rate: The peak learning rate. The default is 0.004, or in fine-tuning 0.001 and less for little data.
+        rate: The peak learning rate. The default is the preset's, and in fine-tuning less for little data.
         seed: Chooses the patches and the random weights.
         nodata: A value that marks gaps, besides any that the files declare.
         device: cpu, cuda or cuda:1. The default is CUDA if there is one.
@@ -270,6 +277,9 @@ def train(
             steps=steps,
             weights=weights,
             scratch=scratch,
+            preset=preset,
+            settings=_settings(settings),
+            vgg=vgg,
             validation=validation,
             rate=rate,
             seed=seed,
@@ -281,6 +291,61 @@ def train(
             progress=progress,
         )
     print(display.training_text(run))
+
+
+def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
+    split = (pair.lower().partition("=") for pair in pairs)
+    return {key.strip().replace("-", "_"): value.strip() for key, _, value in split}
+
+
+@app.command
+def reproduce(
+    scene: Path,
+    /,
+    *,
+    out: Path,
+    scale: int = 4,
+    epochs: int = 300,
+    minutes: float | None = None,
+    preset: str = "paper",
+    settings: Settings = (),
+    seed: int = 0,
+    device: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Run the experiment of SSADFN's paper on Chikusei or Pavia Centre, and print its table's rows.
+
+    Args:
+        scene: The whole scene as published, such as Pavia.mat.
+        out: The weights file to write, ending in .safetensors.
+        scale: 2, 4 or 8.
+        epochs: The passes over the training patches.
+        minutes: A time budget that may end the run sooner.
+        preset: paper or compact.
+        settings: A change to the preset, such as adjacent_patches=0. Repeatable.
+        seed: Chooses the random weights and the patches' order.
+        device: cpu, cuda or cuda:1. The default is CUDA if there is one.
+        workers: The number of threads. The default is one for each core.
+        overwrite: Replace existing weights, and a checkpoint of another run.
+    """
+    with display.progress_bar("training") as progress:
+        found = clearcube.reproduce(
+            scene,
+            out,
+            scale=scale,
+            epochs=epochs,
+            minutes=minutes,
+            preset=preset,
+            settings=_settings(settings),
+            seed=seed,
+            device=device,
+            workers=workers,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    print(display.training_text(found.training))
+    print(display.scores_table([("ssadfn", found.ssadfn), ("bicubic", found.bicubic)], found.dataset))
 
 
 @app.command
@@ -303,20 +368,26 @@ def score(
     *,
     peak: float | None = None,
     scale: float = 1,
+    luma: bool = False,
+    lpips: bool = False,
+    vgg: Path | None = None,
     json: bool = False,
     common: Common = Common(),
 ) -> None:
     """Compare a result with the truth: PSNR, SSIM, SAM, CC, ERGAS and RMSE.
 
     Args:
-        result: The scene to judge.
-        truth: The reference, on the same grid.
+        result: The scene to judge, or a folder of them.
+        truth: The reference on the same grid, or a folder of them with the same names.
         peak: The peak for PSNR and SSIM. The default is the truth's largest magnitude.
         scale: The factor by which the result was upscaled, which ERGAS is divided by.
+        luma: Score as the tables for Set5 and Urban100 do: the luma of 8-bit images, less a border of --scale pixels.
+        lpips: Add LPIPS, for grey or colour images. It downloads VGG16 (553 MB) once.
+        vgg: A safetensors file of VGG16, to use in place of the download.
         json: Print JSON.
     """
-    scores = clearcube.score(result, truth, peak=peak, scale=scale, **vars(common))
-    print(display.as_json(vars(scores)) if json else display.scores_text(scores))
+    scores = clearcube.score(result, truth, peak=peak, scale=scale, luma=luma, lpips=lpips, vgg=vgg, **vars(common))
+    print(display.scores_json(scores) if json else display.scores_text(scores))
 
 
 @app.command

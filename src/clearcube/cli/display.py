@@ -3,15 +3,15 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clearcube.api.course import Training
     from clearcube.api.inspection import BandInfo, SceneInfo
-    from clearcube.api.training import Training
     from clearcube.api.validation import Validation
     from clearcube.metrics import Scores
 
@@ -32,11 +32,13 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
 
 def as_json(record: Mapping[str, object]) -> str:
     """JSON has no infinity or NaN, so they become the strings that Python's `float` reads back."""
-    finite = {
-        key: str(value) if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in record.items()
-    }
-    return json.dumps(finite, indent=2)
+
+    def finite(value: object) -> object:
+        if isinstance(value, Mapping):
+            return {key: finite(each) for key, each in value.items()}
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(finite(record), indent=2)
 
 
 def info_json(scene: "SceneInfo") -> str:
@@ -64,11 +66,39 @@ def info_text(scene: "SceneInfo") -> str:
     rows = [("band", "wavelength", "noise", "SNR dB", "valid", "notes"), *map(_band_row, scene.bands)]
     lines = [f"{key:<11}{value}" for key, value in facts.items() if value]
     lines += ["", *("{:>4} {:>10} {:>10} {:>7} {:>6}  {}".format(*row).rstrip() for row in rows)]
-    # Names come from the file, and must not steer the terminal.
-    return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
-def scores_text(scores: "Scores") -> str:
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def scores_json(scores: "Scores | Mapping[str, Scores]") -> str:
+    from clearcube.metrics import mean_scores
+
+    if not isinstance(scores, Mapping):
+        return as_json(vars(scores))
+    scenes = {name: vars(each) for name, each in scores.items()}
+    return as_json({"mean": vars(mean_scores(list(scores.values()))), "scenes": scenes})
+
+
+def scores_table(rows: Iterable[tuple[str, "Scores"]], title: str = "") -> str:
+    forms = {"psnr": ".2f", "ssim": ".4f", "sam": ".3f", "cc": ".4f", "ergas": ".4g", "rmse": ".4g", "lpips": ".4f"}
+    lines = [
+        [printable(name), *(format(value, forms[key]) for key, value in vars(row).items() if key in forms)]
+        for name, row in rows
+    ]
+    lines.insert(0, [title, *map(str.upper, forms)][: len(lines[0])])
+    width = max(len(line[0]) for line in lines)
+    return "\n".join(name.ljust(width) + "".join(cell.rjust(10) for cell in cells) for name, *cells in lines)
+
+
+def scores_text(scores: "Scores | Mapping[str, Scores]") -> str:
+    from clearcube.metrics import PerceptualScores, mean_scores
+
+    if isinstance(scores, Mapping):
+        return scores_table([*scores.items(), ("mean", mean_scores(list(scores.values())))])
     return (
         f"PSNR   {scores.psnr:.2f} dB (mean over bands, peak {scores.peak:g})\n"
         f"SSIM   {scores.ssim:.4f}\n"
@@ -76,7 +106,7 @@ def scores_text(scores: "Scores") -> str:
         f"CC     {scores.cc:.4f}\n"
         f"ERGAS  {scores.ergas:.4g}\n"
         f"RMSE   {scores.rmse:.4g}"
-    )
+    ) + (f"\nLPIPS  {scores.lpips:.4f}" if isinstance(scores, PerceptualScores) else "")
 
 
 def training_text(run: "Training") -> str:
@@ -87,6 +117,8 @@ def training_text(run: "Training") -> str:
         )
         if run.score == run.score_before:
             lines.append("no step did better there, so the file holds the starting weights; give more data")
+    if run.stage == 1:
+        lines.append("that was stage 1; for stage 2, which adds texture, train again with these as --weights")
     return "\n".join(lines)
 
 

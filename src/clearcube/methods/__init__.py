@@ -7,7 +7,12 @@ from clearcube.errors import OptionError
 
 METHODS = {
     "denoise": {"auto": "denoise:automatic", "rtf": "denoise.rtf:tree_field"},
-    "upscale": {"auto": "upscale.auto:AutoUpscaler", "bicubic": "upscale.bicubic:Bicubic"},
+    "upscale": {
+        "auto": "upscale.auto:AutoUpscaler",
+        "ssadfn": "upscale.ssadfn:Ssadfn",
+        "gfsrgan": "upscale.gfsrgan:Gfsrgan",
+        "bicubic": "upscale.bicubic:Bicubic",
+    },
     "fuse": {"auto": "fuse.auto:AutoFuser", "stfmlp": "fuse.stfmlp:StfMLP", "linear": "fuse.linear:Linear"},
 }
 

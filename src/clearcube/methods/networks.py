@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import TypeVar, cast
 
 import torch
 from torch import nn
@@ -54,7 +54,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def build(kind: Callable[..., Network], weights: Weights) -> Network:
     try:
-        if not all(0 < size <= 1024 for size in weights.config.values()):
+        if not all(0 <= size <= 1024 for size in weights.config.values()):
             raise ValueError("a size is out of range")
         with torch.device("meta"):  # spares the random numbers, and the memory if the sizes are wrong
             network = kind(**weights.config)
@@ -65,6 +65,16 @@ def build(kind: Callable[..., Network], weights: Weights) -> Network:
             f"{weights.name}: its tensors do not fit the network that it describes; train it again"
         ) from error
     return network
+
+
+def ready(kind: Callable[..., Network], weights: Weights, device: torch.device) -> Network:
+    """The trained network, to be run and not changed."""
+    return cast(Network, _ready(kind, weights, device))
+
+
+@lru_cache(maxsize=4)
+def _ready(kind: Callable[..., nn.Module], weights: Weights, device: torch.device) -> nn.Module:
+    return placed(build(kind, weights), device).requires_grad_(False)
 
 
 def as_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, Array]:

@@ -1,6 +1,8 @@
 """Full-reference quality measures, as sums that can be gathered cell by cell."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +26,15 @@ class Scores:
     rmse: float
     peak: float
     """The peak that PSNR and SSIM used."""
+
+
+@dataclass(frozen=True)
+class PerceptualScores(Scores):
+    lpips: float
+
+
+def mean_scores(several: Sequence[Scores]) -> Scores:
+    return type(several[0])(*map(fmean, zip(*map(astuple, several), strict=True)))
 
 
 class Moments(NamedTuple):

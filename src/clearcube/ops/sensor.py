@@ -63,6 +63,12 @@ class Sensor:
         """The smooth fine images that the sensor would see as `coarse`."""
         return resize(self.deblur(coarse), *(size * self.scale for size in coarse.shape[-2:]))
 
+    def smoothing(self, size: int) -> Array:
+        """Observing and then enlarging, as a matrix for an axis of `size` fine pixels."""
+        coarse = size // self.scale
+        matrix: Array = bicubic(size, coarse) @ _inverse(coarse, self.scale, self.mtf)
+        return matrix @ reduction(coarse, self.scale, self.mtf)
+
     def as_bicubic(self, coarse: Array) -> Array:
         """What a bicubic reduction of the same ground would have given."""
         if self.mtf is None:

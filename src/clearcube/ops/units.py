@@ -30,6 +30,18 @@ class Units:
         centre = np.nan_to_num(median(some_pixels(windows, _PIXELS)))
         return cls(centre[:, None, None], np.where(count, contrast, 1)[..., None], count[:, 0] > 0)
 
+    @classmethod
+    def of_range(cls, windows: Array) -> "Units":
+        """One unit for all bands, in which nearly all values lie in 0..1, as a photo's do."""
+        values = some_pixels(windows, 16 * _PIXELS)
+        values = values[~np.isnan(values)]
+        low, high = np.quantile(values, [0.001, 0.999]) if len(values) else (0, 0)
+        if low == high:
+            low, high = np.nanmin(windows), np.nanmax(windows)
+        each = np.ones((windows.shape[1], 1, 1), windows.dtype)
+        # Whatever a network makes of flat ground vanishes in so small a unit.
+        return cls(each * windows.dtype.type(low), each * float(high - low or 1e-30), each[:, 0, 0] * (high - low) > 0)
+
     def apply(self, cube: Array) -> Array:
         """The cube in these units and single precision, with its gaps filled."""
         with np.errstate(over="ignore"):

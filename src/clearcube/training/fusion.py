@@ -22,9 +22,8 @@ _EPOCHS = 600
 def teach(networks: Networks, examples: list[Example], preset: Preset, seed: int, workers: int) -> None:
     lesson = (_Varied if preset.mended else _Epochs)(networks, examples, preset, seed)
     steps = preset.steps or _EPOCHS * lesson.epoch
-    optimiser = (Muon if preset.mended else Momentum)(networks)
     plan = loop.Plan(None, steps, preset.rate, seed, validations=max(steps // lesson.epoch, 1))
-    kept = loop.train(lesson, optimiser, plan, workers).kept
+    kept = loop.train(lesson, plan, workers).kept
     networks.load_state_dict({key: torch.from_numpy(array) for key, array in kept.items()})
 
 
@@ -32,6 +31,7 @@ class _Lesson:
     def __init__(self, networks: Networks, examples: list[Example], preset: Preset, seed: int) -> None:
         self.network, self.preset, self.seed, side = networks, preset, seed, preset.patch
         self.device = next(networks.parameters()).device
+        self.optimisers = [(Muon if preset.mended else Momentum)(networks)]
         self.examples = []
         for images, known in examples:
             rows, columns = known.shape[1:]
@@ -47,7 +47,7 @@ class _Lesson:
         ]
         self.epoch = math.ceil(len(self.places) / preset.batch)
         """In steps."""
-        self.losses: list[float] = []
+        self.seen: list[float] = []
 
     def _patch(self, index: int, top: int, left: int) -> Array:
         """The five images, and the weights as a sixth."""
@@ -68,13 +68,13 @@ class _Varied(_Lesson):
     def parts(self, step: int) -> int:
         return math.ceil(self.preset.batch / self.preset.part)
 
-    def loss(self, random: np.random.Generator, step: int, part: int) -> Tensor:
+    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
         patches = []
         for place in random.integers(len(self.places), size=self.preset.part):
             index = self.places[place][0]
             top, left = (random.integers(size - self.preset.patch + 1) for size in self.examples[index].known.shape[1:])
             patches.append(turned(self._patch(index, int(top), int(left)), int(random.integers(8))))
-        return self._loss(patches, self.preset.batch)
+        return [self._loss(patches, self.preset.batch)]
 
     def score(self) -> None:
         """There is none, so the last weights are kept."""
@@ -90,15 +90,15 @@ class _Epochs(_Lesson):
     def parts(self, step: int) -> int:
         return math.ceil(len(self._batch(step)) / self.preset.part)
 
-    def loss(self, random: np.random.Generator, step: int, part: int) -> Tensor:
+    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
         batch = self._batch(step)
         loss = self._loss(
             [self._patch(*self.places[place]) for place in batch[part * self.preset.part :][: self.preset.part]],
             len(batch),
         )
-        self.losses.append(loss.item())
-        return loss
+        self.seen.append(loss.item())
+        return [loss]
 
     def score(self) -> float | None:
-        losses, self.losses = self.losses, []
+        losses, self.seen = self.seen, []
         return -math.fsum(losses) if losses else None

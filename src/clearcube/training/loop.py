@@ -26,11 +26,15 @@ class Lesson(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
+    @property
+    def optimisers(self) -> Sequence[Optimiser]:
+        """The network's, and that of any rival that it trains against."""
+
     def parts(self, step: int) -> int:
         """The small batches in a step. Each thread takes whole ones, so the result does not depend on their number."""
 
-    def loss(self, random: np.random.Generator, step: int, part: int) -> Tensor:
-        """On one small batch. Several threads call it at once."""
+    def losses(self, random: np.random.Generator, step: int, part: int) -> Sequence[Tensor]:
+        """One for each optimiser, on one small batch. Several threads call it at once."""
 
     def score(self) -> float | None:
         """On the data held out, if there is any. Higher is better."""
@@ -74,7 +78,6 @@ class Checkpoint:
 
 def train(
     lesson: Lesson,
-    optimiser: Optimiser,
     plan: Plan,
     workers: int,
     resume: Checkpoint | None = None,
@@ -82,39 +85,43 @@ def train(
     progress: Callable[[float], object] | None = None,
 ) -> Checkpoint:
     """Keep the weights that validate best, be they the first. Without validation, keep the last."""
-    parameters = list(lesson.network.parameters())
+    state = {key: tensor for optimiser in lesson.optimisers for key, tensor in optimiser.state.items()}
 
-    def gradients(part: int) -> Sequence[Tensor]:
-        random = np.random.default_rng([plan.seed, standing.steps, part])
-        return torch.autograd.grad(lesson.loss(random, standing.steps, part), parameters)
+    def gradients(part: int) -> list[Sequence[Tensor]]:
+        losses = lesson.losses(np.random.default_rng([plan.seed, standing.steps, part]), standing.steps, part)
+        return [
+            torch.autograd.grad(loss, list(optimiser.parameters.values()), retain_graph=loss is not losses[-1])
+            for loss, optimiser in zip(losses, lesson.optimisers, strict=True)
+        ]
 
     with tuned_for_cells(), ThreadPoolExecutor(workers) as pool:
         if resume:
             standing, kept = resume.standing, resume.kept
-            for key, tensor in optimiser.state.items():
+            for key, tensor in state.items():
                 tensor.detach().copy_(torch.tensor(resume.state[key]))
         else:
             score = lesson.score()
             standing, kept = Standing(first_score=score, score=score), as_arrays(lesson.network.state_dict())
         start, saved = time.monotonic() - standing.seconds, standing.seconds
         while (spent := plan.spent(standing)) < 1:
-            total = reduce(_added, pool.map(gradients, range(lesson.parts(standing.steps))))
-            if not torch.nn.utils.get_total_norm(total).isfinite():
-                raise OptionError(f"training diverged at step {standing.steps}; pass a --rate below {plan.rate:g}")
+            totals = reduce(_added, pool.map(gradients, range(lesson.parts(standing.steps))))
             count = standing.steps + 1
-            optimiser.step(total, plan.rate, count, spent)
+            for optimiser, total in zip(lesson.optimisers, totals, strict=True):
+                if not torch.nn.utils.get_total_norm(total).isfinite():
+                    raise OptionError(f"training diverged at step {count}; pass a --rate below {plan.rate:g}")
+                optimiser.step(total, plan.rate, count, spent)
             standing = replace(standing, steps=count, seconds=time.monotonic() - start)
             if int(plan.spent(standing) * plan.validations) > int(spent * plan.validations):
                 score = lesson.score()
                 if score is None or standing.score is None or score > standing.score:
                     standing, kept = replace(standing, score=score), as_arrays(lesson.network.state_dict())
             if save and standing.seconds - saved >= _CHECKPOINT_SECONDS:
-                save(Checkpoint(standing, kept, as_arrays(optimiser.state)))
+                save(Checkpoint(standing, kept, as_arrays(state)))
                 saved = standing.seconds
             if progress:
                 progress(min(plan.spent(standing), 1))
     return Checkpoint(standing, kept, {})
 
 
-def _added(first: Sequence[Tensor], second: Sequence[Tensor]) -> Sequence[Tensor]:
-    return [one + other for one, other in zip(first, second, strict=True)]
+def _added(first: list[Sequence[Tensor]], second: list[Sequence[Tensor]]) -> list[Sequence[Tensor]]:
+    return [list(map(torch.add, *pair)) for pair in zip(first, second, strict=True)]

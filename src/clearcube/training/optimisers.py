@@ -12,11 +12,15 @@ _MOMENTUM = 0.95
 _VARIANCE_MEMORY = 0.99
 _ADAM_RATE = 0.4  # as a share of Muon's
 _DECAY = 0.05
+_THIN = 4  # channels: a layer with no more takes an image in or gives one out
 _WARM_UP = 50  # steps
 _COOLING = 0.8  # the last share of the budget, over which the rate falls to 0
 
 
 class Optimiser(Protocol):
+    @property
+    def parameters(self) -> Mapping[str, Tensor]: ...
+
     @property
     def state(self) -> Mapping[str, Tensor]:
         """Every tensor that a step changes."""
@@ -29,18 +33,42 @@ class Momentum:
     """Stochastic gradient descent as StfMLP's authors use it: the rate falls to a tenth half way."""
 
     def __init__(self, network: nn.Module) -> None:
-        self.parameters = list(network.parameters())
-        self.velocities = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.parameters = dict(network.named_parameters())
+        self.velocities = {name: torch.zeros_like(parameter) for name, parameter in self.parameters.items()}
 
     @property
     def state(self) -> Mapping[str, Tensor]:
-        return {str(place): tensor for place, tensor in enumerate([*self.parameters, *self.velocities])}
+        return _flat(parameter=self.parameters, momentum=self.velocities)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
-        for parameter, velocity, gradient in zip(self.parameters, self.velocities, gradients, strict=True):
+        for parameter, velocity, gradient in zip(
+            self.parameters.values(), self.velocities.values(), gradients, strict=True
+        ):
             velocity.mul_(0.9).add_(gradient).add_(parameter, alpha=1e-4)
             parameter.sub_(velocity, alpha=peak if spent < 0.5 else peak / 10)
+
+
+class Adam:
+    """With decoupled decay, and a rate that halves at given shares of the budget."""
+
+    def __init__(self, network: nn.Module, decay: float = 0, halvings: Sequence[float] = ()) -> None:
+        self.parameters, self.decay, self.halvings = dict(network.named_parameters()), decay, halvings
+        self.momentum, self.variance = (
+            {name: torch.zeros_like(parameter) for name, parameter in self.parameters.items()} for _ in range(2)
+        )
+
+    @property
+    def state(self) -> Mapping[str, Tensor]:
+        return _flat(parameter=self.parameters, momentum=self.momentum, variance=self.variance)
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
+        rate = peak / 2 ** sum(spent >= share for share in self.halvings)
+        for (name, parameter), gradient in zip(self.parameters.items(), gradients, strict=True):
+            momentum = self.momentum[name].lerp_(gradient, 0.1)
+            spread = (self.variance[name].lerp_(gradient.square(), 0.001) / (1 - 0.999**count)).sqrt_().add_(1e-8)
+            parameter.mul_(1 - rate * self.decay).addcdiv_(momentum, spread, value=-rate / (1 - 0.9**count))
 
 
 class Muon:
@@ -51,7 +79,8 @@ class Muon:
 
     def __init__(self, network: nn.Module) -> None:
         self.parameters: dict[str, Tensor] = dict(network.named_parameters())
-        inner = [name for name, parameter in self.parameters.items() if parameter.ndim > 1][1:-1]
+        matrices = {name: each.shape[:2] for name, each in self.parameters.items() if each.ndim > 1}
+        inner = [name for name in list(matrices)[1:-1] if min(matrices[name]) > _THIN]
         self.alike: dict[torch.Size, list[str]] = {}
         for name in inner:
             self.alike.setdefault(self.parameters[name].shape, []).append(name)
@@ -61,8 +90,7 @@ class Muon:
 
     @property
     def state(self) -> Mapping[str, Tensor]:
-        parts = {"parameter": self.parameters, "momentum": self.momentum, "variance": self.variance}
-        return {f"{kind}/{name}": tensor for kind, part in parts.items() for name, tensor in part.items()}
+        return _flat(parameter=self.parameters, momentum=self.momentum, variance=self.variance)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
@@ -80,6 +108,10 @@ class Muon:
             self.parameters[name].addcdiv_(
                 self.momentum[name], spread, value=-rate * _ADAM_RATE / (1 - _MOMENTUM**count)
             )
+
+
+def _flat(**parts: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{kind}/{name}": tensor for kind, part in parts.items() for name, tensor in part.items()}
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from clearcube.errors import OptionError
 from clearcube.methods.contract import Footprint, Sampler
-from clearcube.methods.upscale import Upscaling
+from clearcube.methods.upscale import SCALES, Upscaling
 from clearcube.ops.resampling import enlarge
 from clearcube.ops.units import Units
 from clearcube.raster import Array
@@ -15,6 +15,7 @@ from clearcube.raster.window import Window
 @dataclass(frozen=True)
 class Bicubic:
     trained: ClassVar = False
+    scales: ClassVar = SCALES
     options: Upscaling
 
     def __post_init__(self) -> None:

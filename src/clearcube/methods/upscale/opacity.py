@@ -21,7 +21,7 @@ class WithOpacity:
     method: Method
 
     def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        return self.method.footprint(shape)
+        return self.method.footprint((shape[0] - 1, *shape[1:]))
 
     def fit(self, scene: Sampler) -> Model:
         return _Model(self.method.fit(_Colours(scene)), self.footprint(scene.shape).scale)

@@ -16,13 +16,16 @@ from clearcube.raster.scene import Scene
 Groups = list[list[Array]]
 """For each of the user's sources, its pieces: (band, row, column), in single precision and without gaps."""
 
+Prepare = Callable[[Array], list[Array]]
+
+_FARTHEST_ZERO = 1000  # contrasts: beyond it, single precision would blur the data
 LEAST_SIDE = 4  # coarse pixels
 _SIDE = 256  # of a piece of a scene that does not fit whole
 _RESERVE = 700 * 2**20  # torch, the batches, and one scene being prepared
 _MOST_SAMPLES = 2**24  # from one read of a scene
 
 
-def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: int) -> Groups:
+def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: int, prepare: Prepare) -> Groups:
     """Every scene whole if the budget allows, and else the same share of each. One scene is open at a time."""
     if not groups:
         raise OptionError("there is nothing to train on; give a raster or a folder of them")
@@ -37,7 +40,7 @@ def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: 
         for scene in (opener() for opener in group):
             allowance += share * math.prod(scene.profile.shape)
             if allowance > 0:  # a piece may take more than its scene's share, which later scenes then go without
-                found = _pieces(scene, scale, math.ceil(allowance))
+                found = _pieces(scene, scale, math.ceil(allowance), prepare)
                 pieces += found
                 allowance -= sum(piece.size for piece in found)
         if not pieces:
@@ -47,8 +50,7 @@ def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: 
     return gathered
 
 
-def _pieces(scene: Scene, scale: int, samples: int) -> list[Array]:
-    """Without flat bands, and in the units in which the network will meet their reductions."""
+def _pieces(scene: Scene, scale: int, samples: int, prepare: Prepare) -> list[Array]:
     bands, rows, columns = scene.profile.shape
     if min(rows, columns) < LEAST_SIDE * scale:
         return []
@@ -56,13 +58,19 @@ def _pieces(scene: Scene, scale: int, samples: int) -> list[Array]:
         windows = SceneSampler(scene).sample(min(_SIDE, math.isqrt(_MOST_SAMPLES // bands)), samples)
     except NoDataError:
         return []
-    windows = windows[..., : windows.shape[2] // scale * scale, : windows.shape[3] // scale * scale]
+    return prepare(windows[..., : windows.shape[2] // scale * scale, : windows.shape[3] // scale * scale])
+
+
+def in_contrasts(windows: Array, sensor: Sensor, *, centred: bool = True) -> list[Array]:
+    """Without flat bands, and in the units in which the network will meet their reductions."""
     units = Units.of(windows)
     if not units.varies.any():
         return []
     pieces = [units.apply(window)[units.varies] for window in windows]
-    coarse = Units.of(np.stack([Sensor(scale).observe(piece) for piece in pieces]))
+    coarse = Units.of(np.stack([sensor.observe(piece) for piece in pieces]))
     for piece in pieces:
+        if not centred:
+            piece += (units.centre / units.contrast)[units.varies].clip(-_FARTHEST_ZERO, _FARTHEST_ZERO)
         piece /= np.maximum(coarse.contrast, 0.1)  # a pattern that the reduction erases must not grow without bound
     return pieces
 

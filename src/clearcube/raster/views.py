@@ -1,10 +1,15 @@
-"""The description of the same ground in smaller pixels."""
+"""The same ground in smaller pixels, or a part of it, with everything that places it rewritten."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
+from clearcube.errors import OptionError
+from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Grid, Profile
+from clearcube.raster.scene import Scene
+from clearcube.raster.window import Window
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _Rules = Mapping[str, Callable[[float], float]]
@@ -21,10 +26,41 @@ def scaled_profile(profile: Profile, scale: int) -> Profile:
         **dict.fromkeys(["exif_pixelxdimension", "exif_pixelydimension"], times),
         **dict.fromkeys(["pixel_offset", "line_offset", "pixel_step", "line_step"], times),  # geolocation arrays
     }
-    domains = {name: _rewritten(tags, rules) for name, tags in profile.domains.items()}
-    return replace(
-        profile, grid=_scaled_grid(profile.grid, scale), tags=_rewritten(profile.tags, rules), domains=domains
+    return _moved(profile, _scaled_grid(profile.grid, scale), rules)
+
+
+def cropped(scene: Scene, window: Window) -> Scene:
+    grid = scene.profile.grid
+    if window == grid.window:
+        return scene
+    if window.overlap(grid.window) != window:
+        raise OptionError(
+            f"{scene.name}: has {grid.columns} columns and {grid.rows} rows, and the part that was asked for "
+            "is empty or reaches beyond them; choose another"
+        )
+    rules: _Rules = {
+        "x start": lambda start: start + window.left,
+        "y start": lambda start: start + window.top,
+        **dict.fromkeys(["samp_off", "pixel_offset"], lambda offset: offset - window.left),
+        **dict.fromkeys(["line_off", "line_offset"], lambda offset: offset - window.top),
+    }
+    part = Grid(
+        *window.shape,
+        grid.transform and grid.part(window).transform,
+        grid.crs,
+        tuple(point._replace(row=point.row - window.top, column=point.column - window.left) for point in grid.gcps),
+        _rewritten(grid.rpcs, rules),
     )
+    return replace(scene, profile=_moved(scene.profile, part, rules), read=partial(_read_part, scene.read, window))
+
+
+def _read_part(read: Callable[[Window], Block], part: Window, window: Window) -> Block:
+    return read(window.within(Window(-part.top, -part.left, 0, 0)))
+
+
+def _moved(profile: Profile, grid: Grid, rules: _Rules) -> Profile:
+    domains = {name: _rewritten(tags, rules) for name, tags in profile.domains.items()}
+    return replace(profile, grid=grid, tags=_rewritten(profile.tags, rules), domains=domains)
 
 
 def _scaled_grid(grid: Grid, scale: int) -> Grid:

@@ -1,0 +1,44 @@
+"""GFSRGAN: a feedback network that invents texture. docs/methods.md gives the paper, and where this departs from it."""
+
+import numpy as np
+import torch
+
+from clearcube.errors import OptionError, UnsuitedError
+from clearcube.methods.contract import Footprint, Sampler
+from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision, ready
+from clearcube.methods.upscale import Upscaling
+from clearcube.methods.upscale.gfsrgan.generator import CHANNELS, SCALE, Generator
+from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes
+from clearcube.ops.sensor import Sensor
+from clearcube.ops.units import Units
+from clearcube.raster import Array
+
+_CELL, _HALO = 128, 16
+
+
+class Gfsrgan:
+    trained, scales = True, (SCALE,)
+
+    def __init__(self, options: Upscaling) -> None:
+        assert options.weights
+        if options.mtf is not None:
+            raise OptionError("gfsrgan has no use for --mtf; leave it out, or use --method auto")
+        self.device = find_device(options.device)
+        self.network = ready(Generator, options.weights, self.device)
+
+    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
+        if shape[0] not in (1, CHANNELS):
+            raise UnsuitedError(f"has {shape[0]} bands, and gfsrgan takes 1 or 3; use --method auto or ssadfn")
+        sizes = self.network.sizes
+        pixel_bytes = 4 * SCALE**2 * sizes.width * (2 * sizes.groups + 3)
+        return Footprint(_CELL, _HALO, pixel_bytes, fit_bytes(CHANNELS), SCALE, 6 * CHANNELS, TORCH_BYTES)
+
+    def fit(self, scene: Sampler) -> Projection:
+        return Projection(self._enlarged, Sensor(SCALE), Units.of_range(scene.sample(64, SAMPLES)))
+
+    def _enlarged(self, images: Array) -> Array:
+        """A grey image goes in as all three colours, and comes out as their mean."""
+        colours = torch.from_numpy(images).expand(1, CHANNELS, -1, -1)
+        with torch.inference_mode(), mixed_precision(self.device):
+            found = self.network(colours.to(self.device))[0][0]
+        return np.ascontiguousarray((found if len(images) == CHANNELS else found.mean(0, keepdim=True)).cpu().numpy())

@@ -1,0 +1,232 @@
+"""SSADFN and GFSRGAN: their sizes, their equations, their training and their refusals."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scenes import counts, fields, random_vgg, rms, write_tiff
+from torch.nn.functional import conv2d, conv_transpose2d
+
+import clearcube
+from clearcube.engine.stream import tuned_for_cells
+from clearcube.io import weights
+from clearcube.methods.networks import seeded
+from clearcube.methods.upscale.gfsrgan import discriminator
+from clearcube.methods.upscale.gfsrgan.generator import Generator, PReLU, Up
+from clearcube.methods.upscale.layers import ChannelAttention, feature_shuffle
+from clearcube.methods.upscale.ssadfn import network as ssadfn
+from clearcube.ops.sensor import Sensor
+from clearcube.raster.window import Window
+from clearcube.training.optimisers import Adam, Muon
+from clearcube.training.upscaling import protocol
+from clearcube.training.upscaling.ssadfn import spectral_angle
+
+SMALL = {"scale": 4, "width": 8, "fine_width": 4, "patch": 2, "spatial_blocks": 2}
+TINY_GAN = {"width": 8, "groups": 2, "feedback_steps": 2}
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    with seeded(0), tuned_for_cells():
+        yield
+
+
+def size(network):
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+def test_the_paper_presets_have_the_published_sizes():
+    assert size(ssadfn.SSADFN(scale=4)) == pytest.approx(1.994e6, rel=0.1)
+    assert size(Generator()) == 3_705_890
+    assert size(Generator(rcab=0)) == 3_631_454
+    assert size(discriminator.vgg128()) == 14_499_401
+
+
+ABLATIONS = [{}, {"scale": 2}, {"scale": 8}, {"pixel_attention": 0}, {"channel_attention": 0}]
+ABLATIONS += [{"adjacent_patches": 0}, {"adjacent_patches": 3, "adjacent_bands": 3}, {"spectral_blocks": 3}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "config"),
+    [*((ssadfn.SSADFN, SMALL | change) for change in ABLATIONS), (Generator, TINY_GAN), (Generator, {"rcab": 0})],
+)
+def test_the_gradient_reaches_every_parameter(kind, config):
+    network = kind(**config)
+    result = network(torch.rand(2, 3, 6, 7))[-1]
+    assert result.shape == (2, 3, 6 * network.sizes.scale, 7 * network.sizes.scale)
+    result.square().sum().backward()
+    assert [name for name, each in network.named_parameters() if each.grad is None or not each.grad.any()] == []
+
+
+@pytest.mark.parametrize(("kind", "config"), [(ssadfn.SSADFN, SMALL | {"width": 16}), (Generator, TINY_GAN)])
+def test_one_patch_can_be_learnt_by_heart(kind, config):
+    fine = fields(3, 24)[None]
+    coarse = Sensor(4).observe(fine)
+    if kind is ssadfn.SSADFN:
+        coarse, fine = 30 * coarse, 30 * (fine - Sensor(4).enlarge(coarse))
+    network = kind(**config)
+    optimiser, errors = Muon(network), []
+    for step in range(200):
+        errors.append((network(torch.from_numpy(coarse))[-1] - torch.from_numpy(fine)).square().mean())
+        optimiser.step(torch.autograd.grad(errors[-1], list(network.parameters())), 0.02, step + 1, step / 200)
+    assert errors[-1] < 0.1 * errors[0]
+
+
+def test_both_passes_carry_a_band_to_those_beyond_its_neighbours():
+    network, coarse = ssadfn.SSADFN(**SMALL, adjacent_bands=1), torch.rand(1, 7, 6, 6, requires_grad=True)
+    reached = [
+        torch.autograd.grad(image[0, 3].square().sum(), coarse, retain_graph=True)[0][0].abs().sum(dim=(1, 2)) > 0
+        for image in network(coarse)
+    ]
+    assert reached[0].tolist() == [True] * 4 + [False] * 3
+    assert reached[1].all()
+
+
+def test_batching_the_bands_changes_nothing(monkeypatch):
+    network, coarse = ssadfn.SSADFN(**SMALL), torch.rand(2, 7, 9, 9)
+    together = network(coarse, 1)[1]
+    monkeypatch.setattr(ssadfn, "BATCH_PIXELS", 1)
+    torch.testing.assert_close(network(coarse, 1)[1], together, atol=1e-7, rtol=1e-4)
+
+
+def test_a_long_spectrum_gains_as_much_as_its_parts():
+    truth = fields(200, 64)
+    small = Sensor(4).observe(truth)
+    whole = clearcube.upscale(small, scale=4, method="ssadfn")
+    parts = [clearcube.upscale(small[start : start + 31], scale=4, method="ssadfn") for start in range(0, 200, 31)]
+    assert rms(whole - truth) < 1.02 * rms(np.vstack(parts) - truth)
+    assert rms(whole - truth) < 0.9 * rms(clearcube.upscale(small, scale=4, method="bicubic") - truth)
+
+
+def test_ssadfn_undoes_a_sensors_blur():
+    truth = fields(6, 96)
+    small = Sensor(4, 0.3).observe(truth)
+    errors = [rms(clearcube.upscale(small, scale=4, method="ssadfn", mtf=mtf) - truth) for mtf in (0.3, None)]
+    assert errors[0] < 0.95 * errors[1]
+
+
+def test_the_spectral_angle_is_right_and_has_a_gradient_everywhere():
+    spectra = torch.tensor([[1e3, 0], [1e3, 1e3]])[..., None, None]
+    assert spectral_angle(spectra[:1], spectra[1:]).item() == pytest.approx(np.pi / 4, rel=1e-4)
+    for same in (torch.zeros(1, 3, 2, 2, requires_grad=True), torch.ones(1, 3, 2, 2, requires_grad=True)):
+        assert torch.autograd.grad(spectral_angle(same, same.detach()), same)[0].isfinite().all()
+
+
+def test_channel_attention_pools_over_a_fixed_window():
+    attention, features = ChannelAttention(8), torch.rand(1, 8, 40, 40)
+    torch.testing.assert_close(attention(features[..., :20, :20])[..., :12, :12], attention(features)[..., :12, :12])
+
+
+def test_the_folded_projections_are_the_papers_convolutions():
+    up, down, features = Up(2), torch.nn.Conv2d(32, 2, 2), torch.rand(1, 2, 5, 6)
+    up.bias.data.normal_()
+    kernel = up.weight.view(4, 4, 2, 2, 2, 2).flip(4, 5).permute(3, 2, 4, 0, 5, 1).reshape(2, 2, 8, 8)
+    fine = conv_transpose2d(features, kernel, up.bias, stride=4)
+    torch.testing.assert_close(feature_shuffle(up(features), 4), fine)
+    kernel = down.weight.view(2, 4, 4, 2, 2, 2).permute(0, 3, 4, 1, 5, 2).reshape(2, 2, 8, 8)
+    torch.testing.assert_close(down(up(features)), conv2d(fine, kernel, down.bias, stride=4))
+
+
+def test_our_prelu_and_adam_agree_with_torchs():
+    ours, theirs, features = PReLU(), torch.nn.PReLU(), torch.randn(5, 7, requires_grad=True)
+    steppers = Adam(ours, decay=0.1), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
+    for count in range(1, 4):
+        slopes = [torch.autograd.grad(each(features).sin().sum(), [each.weight, features]) for each in (ours, theirs)]
+        torch.testing.assert_close(*slopes)
+        steppers[0].step(slopes[0][:1], 0.01, count, 0)
+        theirs.weight.grad = slopes[1][0]
+        steppers[1].step()
+    torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+def test_the_adversarial_losses_give_the_values_worked_by_hand():
+    same, apart = (discriminator.ralsgan(torch.full((4,), 3.0 + gap), torch.full((4,), 3.0)) for gap in (0, 1))
+    assert [loss.item() for loss in (*same, *apart)] == [1, 1, 4, 0]
+    assert [loss.item() for loss in discriminator.standard(torch.zeros(4), torch.zeros(4))] == pytest.approx(
+        [np.log(2), np.log(4)]
+    )
+
+
+@pytest.mark.parametrize(("depth", "gan"), [(16, "ralsgan"), (19, "standard")])
+def test_gfsrgan_trains_through_both_stages_and_records_them(run, tmp_path, depth, gan):
+    scene, vgg = write_tiff(tmp_path / "scene.tif", fields(3, 64)), random_vgg(tmp_path / "vgg", depth)
+    first, second = tmp_path / "1.safetensors", tmp_path / "2.safetensors"
+    command = "train", "gfsrgan", scene, "--steps", 2, "--validation", 0
+    assert "stage 1" in run(*command, "--scratch", "--set", "width=8", "--set", "RCAB=0", "--out", first)[1]
+    assert run(*command, "--weights", first, "--vgg", vgg, "--set", f"gan={gan}", "--out", second)[0] == 0
+    before, after = weights.read(first), weights.read(second)
+    assert (after.record["stage"], after.record["start"]["record"]["stage"]) == (2, 1)
+    assert (after.record["perceptual_network"], after.record["gan"], after.config["rcab"]) == (f"vgg{depth}", gan, 0)
+    assert not np.array_equal(before.tensors["head.weight"], after.tensors["head.weight"])
+    assert clearcube.upscale(fields(1, 8), scale=4, method="gfsrgan", weights=second).shape == (1, 32, 32)
+
+
+def test_the_shipped_gfsrgan_has_been_through_both_stages():
+    record = weights.read_shipped("gfsrgan", 4).record
+    assert (record["stage"], record["perceptual_network"], record["start"]["record"]["stage"]) == (2, "vgg16", 1)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_gfsrgan_keeps_a_photos_mode_and_colours(tmp_path, mode):
+    image = Image.fromarray((fields(3, 40) * 255).astype("uint8").transpose(1, 2, 0)).convert(mode)
+    image.save(tmp_path / "in.png")
+    with Image.open(clearcube.upscale(tmp_path / "in.png", tmp_path / "out.png", scale=4, method="gfsrgan")) as big:
+        assert (big.mode, big.size) == (mode, (160, 160))
+        np.testing.assert_allclose(np.mean(big, axis=(0, 1)), np.mean(image, axis=(0, 1)), atol=0.1)
+
+
+@pytest.mark.parametrize("method", ["ssadfn", "gfsrgan"])
+@pytest.mark.parametrize("level", [0, 7e-9, 300])
+def test_flat_ground_stays_flat(method, level):
+    result = clearcube.upscale(np.full((3, 5, 1), level, "float32"), scale=4, method=method)
+    np.testing.assert_allclose(result, level, rtol=1e-6, atol=1e-25)
+
+
+def test_the_protocols_have_the_papers_sizes():
+    chikusei, pavia = protocol.PROTOCOLS.values()
+    assert [len(range(200)[each.bands]) for each in (chikusei, pavia)] == [31, 31]
+    assert (chikusei.training.shape, {test.shape for test in chikusei.tests}) == ((1792, 2048), {(512, 512)})
+    assert (pavia.training.shape, {test.shape for test in pavia.tests}) == ((1096, 512), {(256, 203)})
+    assert (len(chikusei.corners(4)), len(pavia.corners(8))) == (28 * 32, 33 * 15)
+    for each in (chikusei, pavia):
+        assert len(each.tests) == 4
+        assert not any(test.overlap(each.training) for test in each.tests)
+
+
+def test_one_command_runs_the_protocol(run, refused, tmp_path, monkeypatch):
+    tests = tuple(Window(top, 48, top + 16, 67) for top in (0, 16))
+    parts = {"training": Window(0, 0, 32, 48), "tests": tests, "patches": {4: (16, 8)}, "bands": slice(1, 5)}
+    monkeypatch.setitem(protocol.PROTOCOLS, "pavia", replace(protocol.PROTOCOLS["pavia"], shape=(6, 32, 67), **parts))
+    out, other = tmp_path / "w.safetensors", write_tiff(tmp_path / "other.tif", counts())
+    refused("reproduce", other, "--out", out, saying=[other, "(128, 2517, 2335)"])
+    scene = write_tiff(tmp_path / "Pavia.tif", counts(6, 32, 67))
+    status, text, _ = run("reproduce", scene, "--out", out, "--epochs", 2, "--set", "width=8", "--set", "patch=4")
+    assert status == 0
+    assert [line.split()[0] for line in text.splitlines()[1:]] == ["pavia", "ssadfn", "bicubic"]
+    record = weights.read(out).record
+    assert (record["standing"]["steps"], record["rate"], record["optimiser"]) == (2, 1e-4, "adam")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("upscale scene.tif out.tif --scale 3 --method ssadfn", ["2, 4, 8", "auto"]),
+        ("upscale scene.tif out.tif --scale 2 --method gfsrgan", ["takes 4", "auto"]),
+        ("upscale scene.tif out.tif --scale 4 --method gfsrgan", ["scene.tif", "5 bands", "ssadfn"]),
+        ("upscale scene.tif out.tif --scale 4 --method gfsrgan --mtf 0.3", ["--mtf", "auto"]),
+        ("train ssadfn scene.tif --out w.safetensors --set width=8", ["--scratch"]),
+        ("train ssadfn scene.tif --out w.safetensors --scratch --set depth=8", ["depth", "spatial_blocks"]),
+        ("train ssadfn scene.tif --out w.safetensors --scratch --set width=wide", ["width=wide"]),
+        ("train ssadfn scene.tif --out w.safetensors --scratch --set adjacent_patches=5", ["0, 3 or 8"]),
+        ("train ssadfn scene.tif --out w.safetensors --vgg vgg16", ["--vgg"]),
+        ("train auto scene.tif --out w.safetensors --preset paper", ["compact"]),
+        ("train gfsrgan scene.tif --out w.safetensors --set gan=wasserstein", ["ralsgan, standard"]),
+        ("train gfsrgan scene.tif --out w.safetensors --vgg scene.tif", ["scene.tif", "vgg16"]),
+    ],
+)
+def test_what_a_method_cannot_take_is_refused(refused, tmp_path, monkeypatch, arguments, words):
+    monkeypatch.chdir(tmp_path)
+    write_tiff(tmp_path / "scene.tif", counts())
+    refused(*arguments.split(), saying=words)
