@@ -16,7 +16,7 @@ from clearcube.engine.sampling import SceneSampler
 from clearcube.methods.contract import Footprint
 from clearcube.ops.filters import box_sum
 from clearcube.raster.encoding import Encoding
-from clearcube.raster.scene import ArraySink, array_scene
+from clearcube.raster.scene import ArraySink, Destination, array_scene
 from clearcube.raster.window import Window
 
 
@@ -38,7 +38,7 @@ def test_cells_with_halos_add_up_to_the_whole(rows, columns, workers):
     cube = np.random.default_rng(0).random((2, rows, columns))
     scene, done = array_scene(cube), []
     sink = ArraySink(scene.profile)
-    restore(scene, Blur(), [sink], Resources.parse(workers, None, lambda *state: done.append(state)))
+    restore(scene, Blur(), Destination([sink]), Resources.parse(workers, None, lambda *state: done.append(state)))
     np.testing.assert_allclose(sink.values, box_sum(cube))
     assert done == sorted(done)
     assert done[-1] == (rows * columns,) * 2
@@ -65,7 +65,7 @@ def test_reading_runs_no_further_ahead_than_the_workers_need():
     reads = []
     counted = replace(scene, read=lambda window: reads.append(window) or scene.read(window))
     resources = Resources.parse(2, None, lambda done, _: ahead.append(len(reads) - done // 256))
-    restore(counted, Blur(), [ArraySink(scene.profile)], resources)
+    restore(counted, Blur(), Destination([ArraySink(scene.profile)]), resources)
     assert max(ahead) == 2
 
 

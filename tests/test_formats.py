@@ -1,5 +1,6 @@
 """Everything that an input says about itself survives. GDAL and the spectral package are the judges."""
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
@@ -13,7 +14,8 @@ from scenes import UTM, counts, read, write_envi, write_tiff
 import clearcube
 from clearcube.io import raw
 from clearcube.io.scenes import open_scene
-from clearcube.io.target import Target, create
+from clearcube.io.staging import create
+from clearcube.io.target import Target
 from clearcube.raster.window import Window
 
 CUBE = counts()
@@ -47,9 +49,9 @@ def test_every_envi_layout_is_read_and_written(tmp_path, interleave, order, monk
     header = write_envi(tmp_path / "in.img", CUBE, interleave=interleave, order=order)
     np.testing.assert_array_equal(pixels(header), CUBE)
     scene = open_scene(tmp_path / "in.img")
-    with create([Target.for_scene(tmp_path / "out.hdr")], [scene.profile]) as (sink,):
+    with create([Target.for_scene(tmp_path / "out.hdr")], [scene.profile]) as destination:
         for window in (Window(9, 0, 20, 30), Window(0, 11, 9, 30), Window(0, 0, 9, 11)):
-            sink.write(window, scene.read(window))
+            destination.sinks[0].write(window, scene.read(window))
     assert (tmp_path / "out.img").read_bytes() == (tmp_path / "in.img").read_bytes()
     np.testing.assert_array_equal(read(tmp_path / "out.img"), CUBE)
 
@@ -267,9 +269,10 @@ def test_a_colour_key_becomes_a_mask(tmp_path):
     np.testing.assert_array_equal(result.mask[0], (cube == 255).all(axis=0))
 
 
-@pytest.mark.parametrize("name", ["hdf/neon_sjer.h5", "hdf/EMIT_L2A_RFL_001_20241006T165148_2428011_003_crop.nc"])
-def test_products_that_gdal_would_misread_are_refused(shared, tmp_path, refused, name):
-    refused("denoise", shared / "formats" / name, tmp_path / "out.tif", saying=[name, "axes"])
+def test_hdf5_whose_axes_gdal_would_guess_is_refused(refused, tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["cube"] = CUBE
+    refused("denoise", tmp_path / "x.h5", tmp_path / "out.tif", saying=["x.h5", "axes"])
 
 
 def test_the_rpcs_of_an_envi_subset_count_from_its_own_corner(tmp_path):

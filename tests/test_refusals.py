@@ -167,6 +167,6 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, header, name):
     else:
         assert (ended.returncode, ended.stderr) == (
             130,
-            "clearcube: error: interrupted; no unfinished output was left\n",
+            "clearcube: error: interrupted; the same command goes on from what was finished\n",
         )
         assert len(list(tmp_path.iterdir())) == 3

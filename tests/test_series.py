@@ -1,6 +1,7 @@
 """Series as users have them: names, dates, grids, bands and masks."""
 
 from datetime import date, datetime
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -107,7 +108,12 @@ def test_the_result_has_the_fine_encoding_and_metadata_and_its_own_date(tmp_path
     with rasterio.open(tmp_path / "out" / "fused_2020-03-21.tif") as result:
         assert (result.dtypes[0], result.scales[0], result.tags(4)["wavelength"]) == ("uint16", 2.75e-5, "865.0")
         assert (result.crs, result.transform) == (UTM["crs"], UTM["transform"])
-        assert result.tags() == {"ACQUISITION_DATE": "2020-03-21", "AREA_OR_POINT": "Area", "site": "x"}
+        assert result.tags() == {
+            "ACQUISITION_DATE": "2020-03-21",
+            "CLEARCUBE_HISTORY": ANY,
+            "AREA_OR_POINT": "Area",
+            "site": "x",
+        }
 
 
 def test_fine_images_with_different_extents_give_their_union(tmp_path):

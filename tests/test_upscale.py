@@ -232,7 +232,7 @@ def test_a_folder_gives_a_folder(run, refused, tmp_path):
         (["--scale", 2, "--mtf", "nan"], "--mtf"),
         (["--scale", 2, "--mtf", 0.3, "--method", "bicubic"], "--method auto"),
         (["--scale", 2, "--weights", "w", "--method", "bicubic"], "--method auto"),
-        (["--scale", 2, "--method", "magic"], "auto, bicubic"),
+        (["--scale", 2, "--method", "magic"], "gfsrgan, bicubic"),
         (["--scale", 2, "--device", "cuda:99"], "choose from: cpu"),
         (["--scale", 2, "--memory", "300MiB"], "--memory"),
     ],

@@ -1,7 +1,9 @@
 """What clearcube raises. Each message is one line: the file, the cause and the mend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os import PathLike
+from typing import Any
 
 
 class ClearcubeError(Exception):
@@ -36,11 +38,32 @@ class OutputExistsError(OutputError, FileExistsError):
     """An output exists, and overwriting was not allowed."""
 
 
+class ClusterError(ClearcubeError, RuntimeError):
+    """A Dask cluster cannot be reached, or cannot do the work."""
+
+
+class BatchError(InputError):
+    """Some scenes of a batch failed. `failures` has each one's error, and `results` the others' outputs."""
+
+    def __init__(self, failures: Mapping[Any, ClearcubeError], results: Sequence[PathLike[str]]) -> None:
+        super().__init__(failures, results)
+        self.failures, self.results = failures, results
+
+    @property
+    def tally(self) -> str:
+        count = len(self.failures)
+        return f"{count} of {count + len(self.results)} scenes failed; mend those, and the same command does only them"
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.failures.values()), self.tally])
+
+
 class MissingExtraError(ClearcubeError, ImportError):
     """An optional library is not installed."""
 
-    def __init__(self, purpose: str, extra: str) -> None:
-        super().__init__(f"{purpose} needs more libraries; run: pip install 'clearcube[{extra}]'")
+    @classmethod
+    def of(cls, purpose: str, extra: str) -> "MissingExtraError":
+        return cls(f"{purpose} needs more libraries; run: pip install 'clearcube[{extra}]'")
 
 
 @contextmanager
@@ -49,4 +72,4 @@ def needs_extra(purpose: str, extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(purpose, extra) from error
+        raise MissingExtraError.of(purpose, extra) from error

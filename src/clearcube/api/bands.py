@@ -34,6 +34,14 @@ def named_bands(given: Bands | None, scene: Scene, option: str) -> tuple[int, ..
     return tuple(sorted(set(map(int, bands))))
 
 
+def spelt_bands(given: Bands | None) -> str | None:
+    """As the command line would have them."""
+    if given is None or isinstance(given, str):
+        return given
+    bands = given if isinstance(given, Iterable) else [given]
+    return ",".join(str(band + 1) for band in bands if isinstance(band, Integral))
+
+
 def _parse(item: str, scene: Scene, option: str) -> list[int]:
     count, match = len(scene.profile.bands), _ITEM.fullmatch(item)
     unit = match and (match[4] or match[2])

@@ -62,12 +62,12 @@ def find_ratio(scene: Scene, fine: Grid) -> float:
     return size * float(np.median(lengths))
 
 
-def on_blocks(scene: Scene, bands: list[int], fine: Grid, ratio: int) -> Array:
-    """Those bands in physical units, as means over blocks of the fine grid. Only what is needed is read."""
+def on_blocks(scene: Scene, bands: list[int], fine: Grid, part: Window, ratio: int) -> Array:
+    """Those bands in physical units, as means over blocks of a part of the fine grid. Only what is needed is read."""
     grid, fine = _placed(scene, fine)
-    blocks = fine.in_blocks(ratio)
     if grid.matches(fine) and same_crs(grid, fine):
-        return _reduced(scene, bands, grid.window, ratio)
+        return _reduced(scene, bands, part, ratio)
+    blocks = fine.part(part).in_blocks(ratio)
     if grid.matches(blocks) and same_crs(grid, fine):
         return _reduced(scene, bands, grid.window, 1)
     steps = np.linspace(0, 1, 9)

@@ -13,7 +13,8 @@ from clearcube.engine.budget import Resources
 from clearcube.errors import OptionError, OutputError
 from clearcube.io import weights as weights_file
 from clearcube.io.pretrained import read_vgg
-from clearcube.io.target import Target, check_targets, staged
+from clearcube.io.staging import staged
+from clearcube.io.target import Target, check_targets
 from clearcube.methods.networks import find_device
 from clearcube.raster import Array
 from clearcube.training import loop

@@ -1,20 +1,21 @@
 """What callers pass as a series, turned into sources by date."""
 
-import glob
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clearcube.api.inputs import FilePath, Source
-from clearcube.errors import InputError, MissingInputError, OptionError
+from clearcube.api.inputs import FilePath, Source, is_labelled
+from clearcube.errors import InputError, OptionError
 from clearcube.io.dates import as_date, date_in, tagged_date
-from clearcube.io.envi.names import data_file_of
-from clearcube.io.folders import rasters_in
+from clearcube.io.folders import expanded
 from clearcube.io.scenes import open_scene
 
-Dated = FilePath | Sequence[FilePath] | Mapping[Any, Source]
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+Dated: TypeAlias = "FilePath | Sequence[FilePath] | Mapping[Any, Source] | DataArray"
 Dates = str | date | Sequence[Any]
 
 MOST_DATES = 10_000
@@ -23,7 +24,11 @@ MOST_DATES = 10_000
 def by_date(given: Dated, role: str) -> dict[date, Source]:
     """Sorted. `role` is the option's name."""
     pairs: list[tuple[date | None, Source]]
-    if isinstance(given, Mapping):
+    if is_labelled(given):
+        from clearcube.api.labelled import by_time
+
+        pairs = [(as_date(time, f"{role}'s time"), image) for time, image in by_time(given, role)]
+    elif isinstance(given, Mapping):
         pairs = [(as_date(key, f"{role}'s key"), source) for key, source in given.items()]
     else:
         pairs = [(date_of(path), path) for path in paths_in(given, role)]
@@ -46,15 +51,7 @@ def paths_in(given: object, role: str) -> list[Path]:
     items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(item, str | PathLike) for item in items):
         raise OptionError(f"{role} holds something other than paths; give arrays as a mapping from date to array")
-    found: dict[Path, Path] = {}
-    for path in map(Path, items):
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        if not matches:
-            raise MissingInputError(f"{path}: does not exist and matches no file; check the name and the folder")
-        for file in (file for match in matches for file in (rasters_in(match) if match.is_dir() else [match])):
-            if file == path or not file.name.lower().endswith((".xml", ".ovr", ".msk", ".tfw", ".prj")):
-                found.setdefault((data_file_of(file) if file.suffix.lower() == ".hdr" else file).resolve(), file)
-    return list(found.values())
+    return expanded(items)
 
 
 def date_of(path: Path) -> date | None:

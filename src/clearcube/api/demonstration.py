@@ -12,7 +12,8 @@ from clearcube.api.fusing import fuse
 from clearcube.api.inputs import FilePath, load
 from clearcube.api.upscaling import upscale
 from clearcube.io import geotiff
-from clearcube.io.target import Target, check_targets, make_folder, staged
+from clearcube.io.staging import staged
+from clearcube.io.target import Target, check_targets, make_folder
 from clearcube.ops.blocks import block_means
 from clearcube.ops.resampling import resize
 from clearcube.raster import Array
@@ -35,23 +36,24 @@ _SERIES = {
 def demo(folder: FilePath = "clearcube-demo", *, overwrite: bool = False) -> list[Path]:
     """Run every job on the embedded Indian Pines scene, and on a series simulated from it. Returns the new files."""
     names = ["indian_pines.tif", "indian_pines_denoised.tif", "indian_pines_x2.tif", "before_after.png"]
+    names += ["denoise.html", "upscale.html", "fuse.html"]
     names += [f"{kind}_{day}.tif" for kind, days in _SERIES.items() for day in days]
     targets = [Target(Path(folder, name)) for name in names]
     make_folder(Path(folder))
     with resources.as_file(resources.files("clearcube") / "data" / "indian_pines.tif") as sample:
         check_targets(targets, [str(sample)], overwrite=overwrite)
-        with staged(targets) as (scene, clean, large, picture, *series):
-            shutil.copyfile(sample, scene.data)
-            source, restored = load(sample), load(denoise(sample, clean.data))
-            upscale(clean.data, large.data, scale=2)
+        with staged(targets) as drafts:
+            scene, clean, large, picture, denoising, upscaling, fusing, *series = (draft.data for draft in drafts)
+            shutil.copyfile(sample, scene)
+            source, restored = load(sample), load(denoise(sample, clean, report=denoising))
+            upscale(clean, large, scale=2, report=upscaling)
             before, after = (each.floats(source.profile.grid.window) for each in (source, restored))
             titles = [f"band {band + 1}, {source.profile.bands[band].wavelength:.0f} nm" for band in _SHOWN]
-            before_and_after(before[_SHOWN], after[_SHOWN], titles, _CREDIT).save(picture.data)
+            before_and_after(before[_SHOWN], after[_SHOWN], titles, _CREDIT).save(picture)
             fine, coarse = _simulated(after[_COLOURS])
-            for target, cube in zip(
-                series, [*fine.values(), *coarse.values(), *fuse(fine, coarse).values()], strict=True
-            ):
-                _write(target.data, cube, tuple(source.profile.bands[band] for band in _COLOURS), source.profile.grid)
+            cubes = [*fine.values(), *coarse.values(), *fuse(fine, coarse, report=fusing).values()]
+            for path, cube in zip(series, cubes, strict=True):
+                _write(path, cube, tuple(source.profile.bands[band] for band in _COLOURS), source.profile.grid)
     return [target.data for target in targets]
 
 

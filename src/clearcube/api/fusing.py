@@ -1,32 +1,34 @@
 """The job `fuse`."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from clearcube.api.dated import Dated, Dates, listed_dates
-from clearcube.api.inputs import FilePath
-from clearcube.api.series import Inputs, open_series
+from clearcube.api.inputs import Box, FilePath, is_labelled, is_path
+from clearcube.api.recipe import Recipe
+from clearcube.api.series import Inputs, Reading, make_fuser, open_series
+from clearcube.api.validation import withhold_each
 from clearcube.engine.budget import Progress, Resources
-from clearcube.engine.fusion import Date, dates_at_once, predict
+from clearcube.engine.cluster import find_cluster
+from clearcube.engine.fusion import Date, dates_at_once, predict, predict_lazily
+from clearcube.engine.lazy import is_lazy
 from clearcube.engine.restore import residual_profile
 from clearcube.engine.stream import tuned_for_cells
 from clearcube.errors import OptionError
 from clearcube.io import dates as dating
-from clearcube.io.target import Target, check_targets, create, make_folder
-from clearcube.methods import find_method
-from clearcube.methods.fuse import Fuser, Fusing
+from clearcube.io.staging import Journal, Resumption, create
+from clearcube.io.target import Target, check_targets, make_folder
+from clearcube.methods.fuse import Fuser, Fusing, Predictor
 from clearcube.methods.fuse.series import Series
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import ArraySink
+from clearcube.raster.scene import ArraySink, Destination
 
 logger = logging.getLogger(__name__)
 
@@ -47,18 +49,25 @@ def fuse(
     patch: int | None = None,
     steps: int | None = None,
     seed: int = 0,
-    mask: Dated | None = None,
+    mask: "Dated | None" = None,
     nodata: float | None = None,
+    variable: str | None = None,
+    window: Box = None,
+    bounds: Box = None,
+    cog: bool = False,
+    report: FilePath | None = None,
     device: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> dict[date, Any]:
+) -> Any:
     """Predict a fine image for each date, from a few fine images and frequent coarse ones.
 
     Args:
-        fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays.
+        fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays,
+            or a DataArray with a time dimension.
         coarse: The same. They may have another CRS, grid, extent and unit.
         out: The folder for fused_DATE.tif. Arrays need none.
         dates: The dates to predict, as dates or text such as "2020-03-17" or "2020-03-01..2020-03-31". The default is
@@ -75,65 +84,133 @@ def fuse(
         mask: Rasters given as `fine` is. Where one is not 0, the image of its date and grid has no data. One without
             a date applies to every image on its grid.
         nodata: A value that marks gaps in the images, besides any that they declare, and in the results.
+        variable: The fine images' bands or array, as for `denoise`.
+        window: As for `denoise`, on the fine grid.
+        bounds: As for `denoise`.
+        cog: Whether to write Cloud-Optimized GeoTIFF.
+        report: A web page to write, with the series and its validation.
         device: Where `stfmlp` runs: "cpu", "cuda" or "cuda:1". The default is CUDA if there is one.
         workers: The number of threads. The default is one for each core, as far as the memory allows.
         memory: The budget, in bytes or as text such as "4GB". The default is 1.5 GiB. Your arrays come on top.
+        scheduler: As for `denoise`.
         overwrite: Whether existing outputs may be replaced.
         progress: Called with the pixels done, over all dates, and their total.
 
     Returns:
-        For each date, its file if `out` is given, and otherwise an array of (band, row, column).
+        For each date, its file if `out` is given, and otherwise an array of (band, row, column). For a DataArray
+        without `out`, a DataArray like it.
 
     Raises:
         ClearcubeError: For an image, an option or an output that cannot be used.
     """
     resources = Resources.parse(workers, memory)
-    fuser = make_fuser(method, Fusing(uncertainty, preset, patch, steps, seed, device, resources.workers))
-    inputs = open_series(fine, coarse, ratio, band_map, mask, nodata, resources)
-    series, stack = inputs.series, inputs.stack
-    days = _days(series, fuser, method, dates)
-    if out is None and (uncertainty or any(scene.files for scene in stack.scenes)):
-        raise OptionError(f"{stack.scenes[0].name}: files in, or an uncertainty, need a folder out; give `out`")
-    profiles = _profiles(inputs, nodata, masks=out is not None)[: 1 + uncertainty]
-    names = ("fused", "uncertainty")[: len(profiles)]
-    targets = {day: [Target(Path(out, f"{name}_{day}.tif")) for name in names] for day in days} if out else {}
-    check_targets([target for pair in targets.values() for target in pair], inputs.files, overwrite=overwrite)
+    options = Fusing(uncertainty, preset, patch, steps, seed, device, resources.workers)
+    fuser, reading = make_fuser(method, options), Reading(ratio, band_map, mask, nodata, variable, window, bounds)
+    if is_labelled(fine) and out is None and (window is not None or bounds is not None):
+        raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+    with find_cluster(scheduler) as cluster:
+        inputs = open_series(fine, coarse, reading, replace(resources, cluster=cluster))
+        days = _days(inputs.series, fuser, method, dates)
+        if out is None and (uncertainty or cog or is_path(inputs.sources[0])):
+            name = inputs.stack.scenes[0].name
+            raise OptionError(f"{name}: files in, an uncertainty or a COG need a folder out; give `out`")
+        recipe = _recipe(method, options, reading, inputs)
+        profiles = [
+            recipe.stamped(each) for each in _profiles(inputs, nodata, masks=out is not None)[: 1 + uncertainty]
+        ]
+        if report is not None and out is not None and Path(report).parent == Path(out):
+            make_folder(Path(out))
+        pages = [] if report is None else [Target.for_page(Path(report))]
+        run = _Run(inputs, fuser, profiles, replace(resources, cluster=cluster, progress=progress))
+        if out is None:
+            check_targets(pages, inputs.files, overwrite=overwrite)
+            results = run.to_arrays(days, lazy=is_labelled(fine) and is_lazy(inputs.stack.scenes[0]))
+        else:
+            names = ("fused", "uncertainty")[: len(profiles)]
+            targets = {day: [Target(Path(out, f"{name}_{day}.tif"), cog=cog) for name in names] for day in days}
+            key = recipe.key(inputs.sources, inputs.files)
+            resumption = Resumption(key and f"{key} {days} {cog}", journal := Journal(Path(out)))
+            every = [target for pair in targets.values() for target in pair]
+            ours = {target for target in every if journal.has(target, resumption.key)}
+            check_targets([*every, *pages], inputs.files, overwrite=overwrite, ours=ours)
+            if ours:
+                logger.warning("%s: keeping the %d result(s) of an earlier run", out, len(ours))
+            run.to_files({day: pair for day, pair in targets.items() if not ours.issuperset(pair)}, resumption)
+            results = {day: pair[0].data for day, pair in targets.items()}
+    if report is not None:
+        from clearcube.api.reporting import report_series
 
-    footprint = inputs.footprint(fuser)
-    count = dates_at_once(stack, footprint, sum(profile.pixel_bytes for profile in profiles), resources)
-    results: dict[date, Any] = {}
-    with tuned_for_cells():
-        predictor, waiting = fuser.fit(series), iter(days)
-        while group := list(islice(waiting, count)):
-            planned = [Date(predictor.plan(day.toordinal()), _own(series, day), profiles) for day in group]
-            share = _share_of(progress, len(results), len(group), len(days))
-            run = partial(predict, stack, predictor.prepare, planned, footprint, replace(resources, progress=share))
-            if out is None:
-                run(arrays := [ArraySink(profiles[0]) for _ in group])
-                results |= {day: sink.values for day, sink in zip(group, arrays, strict=True)}
-            else:
-                make_folder(Path(out))
-                dated = [replace(each, tags={**each.tags, dating.TAG: str(day)}) for day in group for each in profiles]
-                with create([target for day in group for target in targets[day]], dated) as sinks:
-                    run(sinks)
-                results |= {day: targets[day][0].data for day in group}
-            del planned, run  # before the next group's are made
+        report_series(
+            Path(report), recipe, inputs, results, profiles[0], withhold_each(inputs, method, options, resources)
+        )
+    if out is not None:
+        journal.close()
+    elif is_labelled(fine):
+        from clearcube.api.labelled import stacked
+
+        return stacked(fine, results, profiles[0])
     return results
 
 
-def make_fuser(method: str, options: Fusing) -> Fuser:
-    kind = find_method("fuse", method)
-    for field in fields(options):
-        if field.name not in (*kind.takes, "device", "workers") and getattr(options, field.name) != field.default:
-            other = "auto" if field.name == "uncertainty" else "stfmlp"
-            raise OptionError(f"{method} has no use for --{field.name}; leave it out, or use --method {other}")
-    if "steps" not in kind.takes:
-        fuser: Fuser = kind(options)
-    else:
-        from clearcube.training.fusion import teach  # only a method that trains waits for torch to load
+@dataclass(frozen=True)
+class _Run:
+    inputs: Inputs
+    fuser: Fuser
+    profiles: list[Profile]
+    resources: Resources
 
-        fuser = kind(options, teach)
-    return fuser
+    def to_arrays(self, days: list[date], *, lazy: bool) -> dict[date, Any]:
+        results: dict[date, Any] = {}
+
+        def write(group: list[date], predictor: Predictor, resources: Resources) -> None:
+            common = (
+                self.inputs.stack,
+                predictor.prepare,
+                self._plans(predictor, group),
+                self.inputs.footprint(self.fuser),
+            )
+            if lazy:
+                results.update(zip(group, predict_lazily(*common), strict=True))
+            else:
+                predict(*common, resources, Destination(sinks := [ArraySink(self.profiles[0]) for _ in group]))
+                results.update(zip(group, (sink.values for sink in sinks), strict=True))
+
+        self._in_groups(days, write)
+        return results
+
+    def to_files(self, targets: dict[date, list[Target]], resumption: Resumption) -> None:
+        def write(group: list[date], predictor: Predictor, resources: Resources) -> None:
+            plans, footprint = self._plans(predictor, group), self.inputs.footprint(self.fuser)
+            dated = [replace(each, tags={**each.tags, dating.TAG: str(day)}) for day in group for each in self.profiles]
+            make_folder(targets[group[0]][0].data.parent)
+            with create([target for day in group for target in targets[day]], dated, resumption) as destination:
+                predict(self.inputs.stack, predictor.prepare, plans, footprint, resources, destination)
+
+        if targets:
+            self._in_groups(list(targets), write)
+
+    def _in_groups(self, days: list[date], write: Callable[[list[date], Predictor, Resources], None]) -> None:
+        """As many dates in each pass over the fine images as the memory allows."""
+        result_bytes = sum(profile.pixel_bytes for profile in self.profiles)
+        count = dates_at_once(self.inputs.stack, self.inputs.footprint(self.fuser), result_bytes, self.resources)
+        with tuned_for_cells():
+            predictor = self.fuser.fit(self.inputs.series)
+            for start in range(0, len(days), count):
+                group = days[start : start + count]
+                share = _share_of(self.resources.progress, start, len(group), len(days))
+                write(group, predictor, replace(self.resources, progress=share))
+
+    def _plans(self, predictor: Predictor, days: list[date]) -> list[Date]:
+        return [Date(predictor.plan(day.toordinal()), _own(self.inputs.series, day), self.profiles) for day in days]
+
+
+def _recipe(method: str, options: Fusing, reading: Reading, inputs: Inputs) -> Recipe:
+    chosen = {key: value for key, value in vars(options).items() if value != getattr(Fusing, key) and key != "workers"}
+    band_map = None if reading.band_map is None else [band + 1 for band in reading.band_map]
+    masks = len(inputs.sources) - len(inputs.series.days) - len(inputs.series.timeline.days)
+    fine = [date.fromordinal(day) for day in inputs.series.days]
+    read = {**vars(reading), "band_map": band_map, "mask": f"{masks} raster(s)" if masks else None}
+    return Recipe("fuse", {"method": method, **chosen, **read, "fine": fine})
 
 
 def _days(series: Series, fuser: Fuser, method: str, dates: Dates | None) -> list[date]:

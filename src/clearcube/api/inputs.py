@@ -1,21 +1,56 @@
 """What callers pass, turned into scenes."""
 
+import math
+import sys
 from collections.abc import Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from clearcube.errors import InputError
+from clearcube.errors import InputError, OptionError
 from clearcube.io import weights
+from clearcube.io.products import Request
 from clearcube.raster import Array
 from clearcube.raster.gaps import with_masks, with_nodata, with_undeclared_nodata
 from clearcube.raster.scene import Scene, array_scene
+from clearcube.raster.window import Window
 from clearcube.weights import Weights
 
+if TYPE_CHECKING:
+    from xarray import DataArray
+
 FilePath = str | PathLike[str]
-Source = FilePath | Array
-Masks = Source | Sequence[Source] | None
+Source: TypeAlias = "FilePath | Array | DataArray"
+Masks: TypeAlias = "Source | Sequence[Source] | None"
+Box = Sequence[float] | None
+
+
+def is_path(source: object) -> TypeGuard[FilePath]:
+    return isinstance(source, str | PathLike)
+
+
+def is_labelled(source: object) -> bool:
+    """Whoever has a DataArray has imported xarray."""
+    return "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].DataArray)
+
+
+def listed(sources: Any) -> list[Any]:
+    """One source, several or none."""
+    if sources is None:
+        return []
+    return [sources] if is_path(sources) or is_labelled(sources) or isinstance(sources, np.ndarray) else list(sources)
+
+
+def is_folder_of_scenes(source: object) -> bool:
+    """A folder that is not one product's."""
+    if not is_path(source) or not Path(source).is_dir():
+        return False
+    from clearcube.io.folders import product_in  # arrays need not wait for GDAL to load
+
+    return not product_in(Path(source))
 
 
 def load(
@@ -23,24 +58,48 @@ def load(
     mask: Masks = None,
     nodata: float | None = None,
     name: str = "the array",
-    variable: str | None = None,
+    request: Request = Request(),
 ) -> Scene:
     """The scene with all its gaps: its own, and those that the caller declares."""
-    scene = _open(source, name)
+    scene = _open(source, name, request)
     if nodata is not None:
         scene = with_nodata(scene, nodata)
-    elif scene.files:
+    elif not isinstance(source, np.ndarray):
         scene = with_undeclared_nodata(scene)
-    masks = [] if mask is None else [mask] if isinstance(mask, str | PathLike | np.ndarray) else mask
-    return with_masks(scene, [open_mask(each) for each in masks])
+    return with_masks(scene, [open_mask(each) for each in listed(mask)])
 
 
-def is_folder_of_scenes(source: object) -> bool:
-    return isinstance(source, str | PathLike) and Path(source).is_dir()
+def open_mask(source: Any) -> Scene:
+    if is_labelled(source):
+        source = source.compute().astype(np.uint8) if source.dtype == bool else source.compute()
+    elif isinstance(source, np.ndarray) and source.dtype == bool:
+        source = source.view(np.uint8)
+    return _open(source, "the mask", Request(), classes=True)
 
 
-def open_mask(source: Source) -> Scene:
-    return _open(source, "the mask", classes=True)
+def part_of(scene: Scene, window: Box, bounds: Box) -> Window:
+    """The pixels that the user asks for: all, those of a window, or those that bounds touch."""
+    grid, option = scene.profile.grid, "--window" if bounds is None else "--bounds"
+    if window is None and bounds is None:
+        return grid.window
+    if window is not None and bounds is not None:
+        raise OptionError("--window and --bounds both choose a part; leave out one of them")
+    given: Any = window if bounds is None else bounds
+    numbers = list(given.flatten() if hasattr(given, "flatten") else given)  # rasterio's Window has that
+    if len(numbers) != 4 or not all(isinstance(number, Real) and math.isfinite(number) for number in numbers):
+        form = "COLUMN ROW WIDTH HEIGHT" if bounds is None else "WEST SOUTH EAST NORTH"
+        raise OptionError(f"{option} is {given!r}; give four numbers: {form}")
+    if bounds is None:
+        left, top, width, height = map(round, numbers)
+        return Window(top, left, top + height, left + width)
+    if not grid.transform:
+        raise OptionError(f"{scene.name}: has no map grid for --bounds; give --window")
+    matrix, corners = np.reshape(grid.transform, (2, 3)), [numbers[::2] * 2, np.repeat(numbers[1::2], 2)]
+    places = np.linalg.lstsq(matrix[:, :2], corners - matrix[:, 2:])[0][::-1].round(6)
+    part = Window(*map(math.floor, places.min(axis=1)), *map(math.ceil, places.max(axis=1))).overlap(grid.window)
+    if not part:
+        raise OptionError(f"{scene.name}: lies outside --bounds; give them in its own CRS, which `info` shows")
+    return part
 
 
 def load_weights(method: str, scale: int, path: FilePath | None) -> Weights:
@@ -51,11 +110,17 @@ def load_weights(method: str, scale: int, path: FilePath | None) -> Weights:
     return found
 
 
-def _open(source: Source, name: str, *, classes: bool = False) -> Scene:
-    if isinstance(source, np.ndarray):
-        return array_scene(source.view(np.uint8) if classes and source.dtype == bool else source, name)
-    if not isinstance(source, str | PathLike):
-        raise InputError(f"{name}: is a {type(source).__name__}; give a path or a NumPy array")
-    from clearcube.io.scenes import open_scene  # arrays need not wait for GDAL to load
+def _open(source: Source, name: str, request: Request, *, classes: bool = False) -> Scene:
+    if is_path(source):
+        from clearcube.io.scenes import open_scene  # arrays need not wait for GDAL to load
 
-    return open_scene(Path(source), classes=classes)
+        return open_scene(Path(source), request, classes=classes)
+    if request.variable is not None:
+        raise OptionError(f"{name}: is one scene already; leave out `variable`")
+    if isinstance(source, np.ndarray):
+        return array_scene(source, name)
+    if not is_labelled(source):
+        raise InputError(f"{name}: is a {type(source).__name__}; give a path, a NumPy array or a DataArray")
+    from clearcube.api.labelled import Labelled
+
+    return Labelled.of(source, name).scene()

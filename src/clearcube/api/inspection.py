@@ -8,10 +8,12 @@ from clearcube.api.inputs import Masks, Source, load
 from clearcube.engine.budget import Resources
 from clearcube.engine.sampling import SceneSampler
 from clearcube.engine.stream import fold, plain_footprint, tuned_for_cells
+from clearcube.io.products import Request
 from clearcube.methods.denoise.auto import AutoDenoiser, fitting
 from clearcube.methods.denoise.auto.diagnosis import Diagnosis, diagnose
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
+from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
 
 
@@ -29,6 +31,9 @@ class BandInfo:
     """The share of pixels that have data."""
     flags: tuple[str, ...]
     """Any of: empty, constant, striped, dead lines, impulses, marked bad."""
+    scale: float = 1.0
+    offset: float = 0.0
+    """A physical value is the stored one times the scale, plus the offset."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,19 @@ class SceneInfo:
     """From the lowest signal-to-noise ratio to the highest, and then the bands that have none."""
 
 
+def findings_in(scene: Scene) -> dict[int, Diagnosis]:
+    """Each band's noise and faults, in the sample that `denoise` is fitted on."""
+    with tuned_for_cells():
+        windows = AutoDenoiser().sample(SceneSampler(scene))
+        return diagnose(fitting.fit(windows), windows)
+
+
 def info(
     scene: Source,
     *,
     mask: Masks = None,
     nodata: float | None = None,
+    variable: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
 ) -> SceneInfo:
@@ -60,7 +73,7 @@ def info(
 
     Empty and constant bands are found in the whole scene, and the rest in the sample that `denoise` is fitted on.
     """
-    source = load(scene, mask, nodata)
+    source = load(scene, mask, nodata, request=Request(variable))
     profile, grid = source.profile, source.profile.grid
 
     def survey(blocks: list[Block], *_: Window) -> Array:
@@ -75,9 +88,7 @@ def info(
     denoiser, resources = AutoDenoiser(), Resources.parse(workers, memory)
     footprint = plain_footprint(len(profile.bands))._replace(fit_bytes=denoiser.footprint(profile.shape).fit_bytes)
     counts, lows, highs = fold([source], survey, merge, 0, resources, footprint)
-    with tuned_for_cells():
-        windows = denoiser.sample(SceneSampler(source)) if counts.any() else None
-        findings = {} if windows is None else diagnose(fitting.fit(windows), windows)
+    findings = findings_in(source) if counts.any() else {}
 
     bands = []
     for index, band in enumerate(profile.bands):
@@ -85,10 +96,9 @@ def info(
         states = {"empty": not counts[index], "constant": lows[index] == highs[index], "marked bad": band.good is False}
         flags = (*found.faults, *(flag for flag, present in states.items() if present))
         noise = None if found.noise is None else found.noise * abs(band.scale)
+        valid = float(counts[index] / grid.window.area)
         bands.append(
-            BandInfo(
-                index, band.name, band.wavelength, noise, found.snr, float(counts[index] / grid.window.area), flags
-            )
+            BandInfo(index, band.name, band.wavelength, noise, found.snr, valid, flags, band.scale, band.offset)
         )
     bands.sort(key=lambda band: np.inf if band.snr is None else band.snr)
 

@@ -1,60 +1,140 @@
-"""From a scene and a method to an array or a file."""
+"""From a scene and a method to an array or a file: what `denoise` and `upscale` share."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clearcube.api.inputs import FilePath, Source
+from clearcube.api.inputs import Box, FilePath, Source, is_labelled, is_path, load, part_of
+from clearcube.api.recipe import Recipe
 from clearcube.engine.budget import Resources
-from clearcube.engine.restore import residual_profile, restore
+from clearcube.engine.lazy import is_lazy
+from clearcube.engine.restore import residual_profile, restore, restore_lazily
 from clearcube.errors import InputError, OptionError, UnsuitedError
+from clearcube.io.products import Request
 from clearcube.methods.contract import Method
-from clearcube.raster import Array
 from clearcube.raster.encoding import repeated
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import ArraySink, Scene
-from clearcube.raster.views import scaled_profile
+from clearcube.raster.scene import ArraySink, Destination, Scene
+from clearcube.raster.views import cropped, scaled_profile
+
+if TYPE_CHECKING:
+    from clearcube.io.staging import Journal
+    from clearcube.io.target import Target
 
 _TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64")
 
 
 @dataclass(frozen=True)
-class Run:
-    scene: Scene
-    method: Method
-    resources: Resources
-    dtype: DTypeLike | None
+class Outputs:
+    out: FilePath | None
+    residual: FilePath | None
+    report: FilePath | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    recipe: Recipe
+    """With the method's options. Those below are added to it."""
+    prepare: Callable[[Scene], tuple[Scene, Method]]
+    masks: Sequence[Source]
     nodata: float | None
+    variable: str | None
+    window: Box
+    bounds: Box
+    dtype: DTypeLike | None
+    cog: bool
+    overwrite: bool
 
-    def to_array(self, given: Source) -> Array:
-        """The result as the same kind of array as the one that was given."""
-        if not isinstance(given, np.ndarray):
-            raise OptionError(f"{self.scene.name}: a file in needs a file out; give `out`")
-        # An integer array cannot mark what a mask hides, so those samples come back as they were.
-        sink = ArraySink(self._profile(replace(self.scene, gap_bands=0), masks=False))
-        restore(self.scene, self.method, [sink], self.resources)
-        values = sink.values if given.ndim == 3 else sink.values[0]
-        if isinstance(given, np.ma.MaskedArray):
-            return np.ma.array(values, mask=repeated(np.ma.getmaskarray(given).copy(), values.shape))
-        return values
+    def __post_init__(self) -> None:
+        options = {
+            "mask": [Path(mask) if is_path(mask) else mask for mask in self.masks],
+            **{key: getattr(self, key) for key in ("nodata", "variable", "window", "bounds")},
+            "dtype": _parse_dtype(self.dtype),
+        }
+        object.__setattr__(self, "recipe", replace(self.recipe, options={**self.recipe.options, **options}))
 
-    def to_files(self, out: FilePath, residual: FilePath | None = None, *, overwrite: bool) -> Path:
-        from clearcube.io.target import Target, check_targets, create  # arrays need not wait for GDAL to load
+    def open(self, source: Source) -> Scene:
+        if is_labelled(source) and (self.window is not None or self.bounds is not None):
+            raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+        scene = load(source, self.masks, self.nodata, request=Request(self.variable))
+        return cropped(scene, part_of(scene, self.window, self.bounds))
 
-        targets = [Target.for_scene(Path(path)) for path in (out, residual) if path is not None]
-        check_targets(targets, self.scene.files, overwrite=overwrite)
-        profiles = [self._profile(self.scene, masks=targets[0].holds_masks), residual_profile(self.scene.profile)]
-        with create(targets, profiles[: len(targets)]) as sinks:
-            restore(self.scene, self.method, sinks, self.resources)
+    def key(self, source: Source, scene: Scene) -> str | None:
+        key = self.recipe.key([source, *self.masks], scene.files)
+        return key and f"{key}{'-cog' * self.cog}"
+
+    def targets(self, outputs: Outputs) -> list["Target"]:
+        """Of the result and the residual."""
+        from clearcube.io.target import Target  # arrays need not wait for GDAL to load
+
+        paths = (outputs.out, outputs.residual)
+        return [Target.for_scene(Path(path), cog=self.cog) for path in paths if path is not None]
+
+    def run(self, source: Source, outputs: Outputs, resources: Resources) -> Any:
+        scene = self.open(source)
+        if outputs.out is None and (is_path(source) or outputs.residual is not None or self.cog):
+            needy = "a file in" if is_path(source) else "a COG" if self.cog else "a residual"
+            raise OptionError(f"{scene.name}: {needy} needs a file out; give `out`")
+        if outputs.out is not None or outputs.report is not None:
+            from clearcube.io.target import Target, check_targets
+
+            pages = [] if outputs.report is None else [Target.for_page(Path(outputs.report))]
+            check_targets([*self.targets(outputs), *pages], scene.files, overwrite=self.overwrite)
+        if outputs.out is None:
+            result = self._to_array(source, scene, resources)
+        else:
+            result = self.to_files(source, scene, outputs, resources)
+        self.report(scene, result, outputs)
+        return result
+
+    def to_files(
+        self, source: Source, scene: Scene, outputs: Outputs, resources: Resources, journal: "Journal | None" = None
+    ) -> Path:
+        from clearcube.io.staging import Resumption, create
+
+        targets, (prepared, method) = self.targets(outputs), self.prepare(scene)
+        profiles = self._profile(prepared, method, masks=targets[0].holds_masks), residual_profile(prepared.profile)
+        stamped = [self.recipe.stamped(profile) for profile in profiles[: len(targets)]]
+        with create(targets, stamped, Resumption(self.key(source, scene), journal)) as destination:
+            restore(prepared, method, destination, resources)
         return targets[0].data
 
-    def _profile(self, scene: Scene, *, masks: bool) -> Profile:
+    def report(self, scene: Scene, result: Source, outputs: Outputs) -> None:
+        if outputs.report is not None:
+            from clearcube.api.reporting import report_scene
+
+            report_scene(Path(outputs.report), self.recipe, scene, load(result, nodata=self.nodata))
+
+    def _to_array(self, given: Source, scene: Scene, resources: Resources) -> Any:
+        """The result as the same kind of array as the one that was given."""
+        prepared, method = self.prepare(scene)
+        # An integer array cannot mark what a mask hides, so those samples come back as they were.
+        profile = self._profile(replace(prepared, gap_bands=0), method, masks=False)
+        if is_lazy(prepared):
+            values = restore_lazily(prepared, method, profile)
+        else:
+            restore(prepared, method, Destination([sink := ArraySink(profile)]), resources)
+            values = sink.values
+        if not isinstance(given, np.ndarray):
+            from clearcube.api.labelled import Labelled
+
+            return Labelled.of(given, scene.name).dressed(values, profile)
+        values = values if given.ndim == 3 else values[0]
+        if isinstance(given, np.ma.MaskedArray):
+            part = part_of(load(given), self.window, self.bounds)
+            return np.ma.array(
+                values, mask=repeated(np.ma.getmaskarray(given)[..., *part.slices[1:]].copy(), values.shape)
+            )
+        return values
+
+    def _profile(self, scene: Scene, method: Method, *, masks: bool) -> Profile:
         try:
-            scale = self.method.footprint(scene.profile.shape).scale
+            scale = method.footprint(scene.profile.shape).scale
         except UnsuitedError as error:
             raise InputError(f"{scene.name}: {error}") from None
         profile = scene.profile if scale == 1 else scaled_profile(scene.profile, scale)

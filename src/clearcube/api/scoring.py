@@ -15,6 +15,7 @@ from clearcube.engine.budget import Resources
 from clearcube.engine.comparison import compare
 from clearcube.engine.stream import fold
 from clearcube.errors import InputError, OptionError
+from clearcube.io.products import Request
 from clearcube.methods.contract import Footprint
 from clearcube.metrics import PerceptualScores, Scores
 from clearcube.raster import Array
@@ -73,7 +74,9 @@ def score(
     perceptual = _lpips("vgg16" if vgg is None else str(vgg)) if lpips else None
 
     def scored(first: Source, second: Source) -> Scores:
-        scenes = _aligned(load(first, nodata=nodata), load(second, mask, nodata, variable=variable), scale, luma)
+        scenes = _aligned(
+            load(first, nodata=nodata), load(second, mask, nodata, request=Request(variable)), scale, luma
+        )
         for scene in scenes if luma or lpips else ():
             if len(scene.profile.bands) not in (1, 3) or (luma and scene.profile.encoding.dtype != "uint8"):
                 raise InputError(

@@ -3,27 +3,32 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date
 from functools import lru_cache
-from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from clearcube.api.coarse import find_ratio, matching_bands, on_blocks
 from clearcube.api.dated import Dated, by_date, date_of, paths_in
-from clearcube.api.inputs import Source, load, open_mask
+from clearcube.api.inputs import Box, Source, is_labelled, is_path, load, open_mask, part_of
 from clearcube.engine.budget import Resources
 from clearcube.engine.fusion import survey
-from clearcube.errors import InputError, OptionError
+from clearcube.errors import ClearcubeError, InputError, OptionError
+from clearcube.io.products import Request
+from clearcube.io.scenes import open_scene
 from clearcube.io.warping import same_crs
+from clearcube.methods import find_method
 from clearcube.methods.contract import Footprint
-from clearcube.methods.fuse import Fuser
+from clearcube.methods.fuse import Fuser, Fusing
 from clearcube.methods.fuse.series import Series, Timeline
 from clearcube.raster import Array
 from clearcube.raster.gaps import with_masks
 from clearcube.raster.scene import Scene
 from clearcube.raster.stack import Stack, on_one_grid
+from clearcube.raster.views import cropped
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +41,7 @@ _CACHE_BYTES = 2**26  # of coarse images
 class Inputs:
     series: Series
     stack: Stack
+    sources: list[Source]
     files: list[str]
     """Those that no output may replace."""
 
@@ -49,30 +55,37 @@ class Inputs:
 @dataclass(frozen=True, eq=False)
 class _Mask:
     day: date | None
+    source: Source
     scene: Scene
 
     def fits(self, day: date, scene: Scene) -> bool:
         return self.day in (None, day) and self.scene.profile.grid.matches(scene.profile.grid)
 
 
-def open_series(
-    fine: Dated,
-    coarse: Dated,
-    ratio: float | None,
-    band_map: Sequence[int] | None,
-    mask: Dated | None,
-    nodata: float | None,
-    resources: Resources,
-) -> Inputs:
+@dataclass(frozen=True)
+class Reading:
+    """The user's options for reading a series."""
+
+    ratio: float | None
+    band_map: Sequence[int] | None
+    mask: "Dated | None"
+    nodata: float | None
+    variable: str | None
+    window: Box
+    bounds: Box
+
+
+def open_series(fine: Dated, coarse: Dated, reading: Reading, resources: Resources) -> Inputs:
     """Coarse images are opened only when they are needed."""
-    fine_sources, coarse_sources, masks = by_date(fine, "--fine"), by_date(coarse, "--coarse"), _masks(mask)
+    fine_sources, coarse_sources, masks = by_date(fine, "--fine"), by_date(coarse, "--coarse"), _masks(reading.mask)
     if len(fine_sources) > _MOST_FINE_DATES:
         raise OptionError(
             f"--fine has {len(fine_sources)} dates, over the limit of {_MOST_FINE_DATES}; split the series"
         )
 
     def opened(role: str, day: date, source: Source, candidates: list[_Mask]) -> Scene:
-        scene = load(source, nodata=nodata, name=f"the {role} array of {day}")
+        request = Request(reading.variable if role == "fine" else None, clear=True)
+        scene = load(source, None, reading.nodata, f"the {role} array of {day}", request)
         return with_masks(scene, [mask.scene for mask in candidates if mask.fits(day, scene)])
 
     scenes = [opened("fine", day, source, masks) for day, source in fine_sources.items()]
@@ -87,7 +100,9 @@ def open_series(
             raise InputError(f"{scene.name}: has another CRS than {first.name}; warp the fine images to one grid")
     if len(first.profile.bands) > _MOST_BANDS:
         raise InputError(f"{first.name}: has more than the limit of {_MOST_BANDS} bands; fuse them in groups")
-    stack = Stack(on_one_grid(scenes))
+    scenes = on_one_grid(scenes)
+    whole, part = scenes[0].profile.grid, part_of(scenes[0], reading.window, reading.bounds)
+    stack = Stack([cropped(scene, part) for scene in scenes])
     profile, coarse_items = stack.scenes[0].profile, list(coarse_sources.items())
 
     @lru_cache(maxsize=1)
@@ -96,13 +111,13 @@ def open_series(
 
     nearest = min(range(len(coarse_items)), key=lambda index: abs(coarse_items[index][0] - next(iter(fine_sources))))
     sample = coarse_scene(nearest)
-    side = _block_side(find_ratio(sample, profile.grid) if ratio is None else ratio, first)
-    block_bytes = stack.dtype.itemsize * len(profile.bands) * profile.grid.window.coarsened(side).area
+    side = _block_side(find_ratio(sample, whole) if reading.ratio is None else reading.ratio, stack.scenes[0])
+    block_bytes = stack.physical.dtype.itemsize * len(profile.bands) * profile.grid.window.coarsened(side).area
 
     @lru_cache(maxsize=max(_CACHE_BYTES // block_bytes, 2))
     def coarse_image(index: int) -> Array:
         scene = coarse_scene(index)
-        return on_blocks(scene, matching_bands(scene, profile, band_map), profile.grid, side)
+        return on_blocks(scene, matching_bands(scene, profile, reading.band_map), whole, part, side)
 
     days, coarse_days = (np.array([day.toordinal() for day in sources]) for sources in (fine_sources, coarse_sources))
     timeline = Timeline(sample.name, coarse_days, coarse_image)
@@ -115,10 +130,34 @@ def open_series(
         lambda: survey(stack, side, resources),
         timeline,
     )
-    files = [str(source) for source in coarse_sources.values() if isinstance(source, str | PathLike)]
-    return Inputs(
-        series, stack, [*files, *(name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files)]
-    )
+    sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
+    files = [name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files]
+    return Inputs(series, stack, sources, files + [name for each in coarse_sources.values() for name in _files(each)])
+
+
+def make_fuser(method: str, options: Fusing) -> Fuser:
+    kind = find_method("fuse", method)
+    for field in fields(options):
+        if field.name not in (*kind.takes, "device", "workers") and getattr(options, field.name) != field.default:
+            other = "auto" if field.name == "uncertainty" else "stfmlp"
+            raise OptionError(f"{method} has no use for --{field.name}; leave it out, or use --method {other}")
+    if "steps" not in kind.takes:
+        fuser: Fuser = kind(options)
+    else:
+        from clearcube.training.fusion import teach  # only a method that trains waits for torch to load
+
+        fuser = kind(options, teach)
+    return fuser
+
+
+def _files(source: Source) -> Sequence[str]:
+    """Of a coarse image. A damaged one matters only if a date needs it."""
+    if not is_path(source):
+        return []
+    try:
+        return open_scene(Path(source), Request(clear=True)).files
+    except ClearcubeError:
+        return [str(source)]
 
 
 def _block_side(ratio: float, fine: Scene) -> int:
@@ -132,7 +171,9 @@ def _block_side(ratio: float, fine: Scene) -> int:
     return max(round(ratio), least)
 
 
-def _masks(given: Dated | None) -> list[_Mask]:
-    if isinstance(given, Mapping):
-        return [_Mask(day, open_mask(source)) for day, source in by_date(given, "--mask").items()]
-    return [_Mask(date_of(path), open_mask(path)) for path in paths_in(given or [], "--mask")]
+def _masks(given: Any) -> list[_Mask]:
+    if is_labelled(given) and given.ndim == 2:
+        return [_Mask(None, given, open_mask(given))]
+    if isinstance(given, Mapping) or is_labelled(given):
+        return [_Mask(day, source, open_mask(source)) for day, source in by_date(given, "--mask").items()]
+    return [_Mask(date_of(path), path, open_mask(path)) for path in paths_in(given or [], "--mask")]

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from clearcube.api.course import Course, Training
-from clearcube.api.inputs import FilePath, Source, load, load_weights
+from clearcube.api.inputs import FilePath, Source, is_folder_of_scenes, is_path, listed, load, load_weights
 from clearcube.api.upscaling import upscaler_for
 from clearcube.engine.budget import Progress, Resources
 from clearcube.errors import OptionError
 from clearcube.io.folders import rasters_in
+from clearcube.io.products import Request
 from clearcube.raster.scene import Scene
 from clearcube.training import loop
 from clearcube.training.upscaling import find_lesson
@@ -25,7 +23,7 @@ _AMPLE_PIXELS = 1_000_000  # coarse ones
 
 def train(
     method: str,
-    data: Source | Sequence[Source],
+    data: "Source | Sequence[Source]",
     out: FilePath,
     *,
     scale: int = 4,
@@ -40,6 +38,7 @@ def train(
     rate: float | None = None,
     seed: int = 0,
     nodata: float | None = None,
+    variable: str | None = None,
     device: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
@@ -67,6 +66,7 @@ def train(
         rate: The peak learning rate. The default is the preset's, and in fine-tuning less for little data.
         seed: Chooses the patches and the random weights.
         nodata: A value that marks gaps, besides any that the scenes declare.
+        variable: As for `denoise`.
         device: "cpu", "cuda" or "cuda:1". The default is CUDA if there is one.
         workers: The number of threads. The default is one for each core.
         memory: The budget, in bytes or as text such as "4GB". Data that does not fit is sampled.
@@ -93,8 +93,8 @@ def train(
     minutes = _MINUTES if minutes is None and steps is None else minutes
     plan = loop.Plan(minutes, steps, course.preset.rate if rate is None else rate, seed)
 
-    sources = [data] if isinstance(data, str | PathLike | np.ndarray) else list(data)
-    groups = [_openers(source, nodata) for source in sources]
+    sources = listed(data)
+    groups = [_openers(source, nodata, Request(variable)) for source in sources]
     lesson = course.lesson(seed, device, None if vgg is None else str(vgg))
     gathered = gather(groups, scale, resources.memory, lesson.prepare)
     pieces = [piece for group in gathered for piece in group]
@@ -103,11 +103,11 @@ def train(
         pixels = sum(piece[0].size for piece in pieces) / scale**2
         plan = replace(plan, rate=course.preset.fine_tuning_rate * min(pixels / _AMPLE_PIXELS, 1) ** 0.5)
     lesson.study(*split(gathered, validation, scale))
-    names = [Path(source).name if isinstance(source, str | PathLike) else "an array" for source in sources]
+    names = [Path(source).name if is_path(source) else "an array" for source in sources]
     return course.run(lesson, plan, pieces, {"data": names, "validation": validation}, resources)
 
 
-def _openers(source: Source, nodata: float | None) -> list[Callable[[], Scene]]:
-    if isinstance(source, str | PathLike) and Path(source).is_dir():
-        return [partial(load, path, nodata=nodata) for path in rasters_in(Path(source))]
-    return [partial(load, source, nodata=nodata)]
+def _openers(source: Source, nodata: float | None, request: Request) -> list[Callable[[], Scene]]:
+    if is_path(source) and is_folder_of_scenes(source):
+        return [partial(load, path, nodata=nodata, request=request) for path in rasters_in(Path(source))]
+    return [partial(load, source, nodata=nodata, request=request)]

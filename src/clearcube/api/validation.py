@@ -1,31 +1,18 @@
 """`validate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
 from clearcube.api.dated import Dated
-from clearcube.api.fusing import make_fuser
-from clearcube.api.series import open_series
+from clearcube.api.inputs import Box
+from clearcube.api.series import Inputs, Reading, make_fuser, open_series
 from clearcube.engine.budget import Progress, Resources
-from clearcube.engine.trial import Trial
+from clearcube.engine.trial import Trial, Validation
 from clearcube.errors import InputError
 from clearcube.methods.fuse import Fusing
-from clearcube.metrics import Scores
-
-
-@dataclass(frozen=True)
-class Validation:
-    """How well one fine image was predicted from the others."""
-
-    date: date
-    scores: Scores
-    linear: Scores
-    """Those of plain interpolation in time."""
-    coverage: float | None
-    """The share of the truth within the 90% interval, for a method that gives one."""
 
 
 def validate(
@@ -39,8 +26,11 @@ def validate(
     patch: int | None = None,
     steps: int | None = None,
     seed: int = 0,
-    mask: Dated | None = None,
+    mask: "Dated | None" = None,
     nodata: float | None = None,
+    variable: str | None = None,
+    window: Box = None,
+    bounds: Box = None,
     device: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
@@ -51,10 +41,21 @@ def validate(
     A date is left out if the method cannot reach it, or if no other date shows any of its ground.
     """
     resources = Resources.parse(workers, memory)
+    options = Fusing(False, preset, patch, steps, seed, device, resources.workers)
+    make_fuser(method, options)  # refuses bad options before any file is read
+    inputs = open_series(fine, coarse, Reading(ratio, band_map, mask, nodata, variable, window, bounds), resources)
+    if not (found := withhold_each(inputs, method, options, resources, progress)):
+        raise InputError(
+            f"{inputs.stack.scenes[0].name}: {method} can predict no fine image from the others; give more fine dates"
+        )
+    return found
+
+
+def withhold_each(
+    inputs: Inputs, method: str, options: Fusing, resources: Resources, progress: Progress | None = None
+) -> list[Validation]:
     doubts = method == "auto"
-    fuser = make_fuser(method, Fusing(doubts, preset, patch, steps, seed, device, resources.workers))
-    linear = make_fuser("linear", Fusing())
-    inputs = open_series(fine, coarse, ratio, band_map, mask, nodata, resources)
+    fuser, linear = make_fuser(method, replace(options, uncertainty=doubts)), make_fuser("linear", Fusing())
     series, found = inputs.series, []
     for index, day in enumerate(series.days):
         if len(series.days) > 1 and fuser.reaches(np.delete(series.days, index), day):
@@ -66,8 +67,4 @@ def validate(
                 found.append(Validation(date.fromordinal(day), scores, baseline, trial.coverage() if doubts else None))
         if progress:
             progress(index + 1, len(series.days))
-    if not found:
-        raise InputError(
-            f"{inputs.stack.scenes[0].name}: {method} can predict no fine image from the others; give more fine dates"
-        )
     return found

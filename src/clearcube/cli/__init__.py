@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from clearcube.cli.commands import app
-from clearcube.errors import ClearcubeError
+from clearcube.cli import jobs, judging, learning  # noqa: F401 (they add their commands)
+from clearcube.cli.app import app
+from clearcube.errors import BatchError, ClearcubeError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,12 +24,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except CycloptsError as error:
         return _fail(f"{error} See clearcube --help.", 2)
+    except BatchError as error:
+        for failure in error.failures.values():
+            _fail(str(failure), 1)
+        return _fail(error.tally, 1)
     except ClearcubeError as error:
         return _fail(str(error), 1)
     except MemoryError:
         return _fail("out of memory; close other programs, or pass a smaller --memory", 1)
     except KeyboardInterrupt:
-        return _fail("interrupted; no unfinished output was left", 130)
+        return _fail("interrupted; the same command goes on from what was finished", 130)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:

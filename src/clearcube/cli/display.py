@@ -6,13 +6,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from clearcube.api.course import Training
     from clearcube.api.inspection import BandInfo, SceneInfo
-    from clearcube.api.validation import Validation
+    from clearcube.engine.trial import Validation
     from clearcube.metrics import Scores
 
 
@@ -55,6 +54,8 @@ def info_text(scene: "SceneInfo") -> str:
         "scene": scene.name,
         "size": f"{scene.columns} columns, {scene.rows} rows, {len(scene.bands)} bands of {scene.dtype}",
         "nodata": ", ".join(gaps + ["a mask"] * scene.masked) or "none",
+        "scale": _common([band.scale for band in scene.bands], 1),
+        "offset": _common([band.offset for band in scene.bands], 0),
         "CRS": scene.crs or "none",
         "transform": scene.transform and ", ".join(f"{term:.12g}" for term in scene.transform),
         "GCPs": scene.gcps,
@@ -123,27 +124,17 @@ def training_text(run: "Training") -> str:
 
 
 def validation_text(rows: Sequence["Validation"], method: str) -> str:
-    """Each date's five measures, and the RMSE of plain interpolation."""
-    table: list[tuple[Any, ...]] = [
-        (
-            row.scores.rmse,
-            row.linear.rmse,
-            row.scores.sam,
-            row.scores.ergas,
-            row.scores.cc,
-            row.scores.ssim,
-            row.coverage,
-        )
-        for row in rows
-    ]
-    table.append(tuple(None if None in column else fmean(column) for column in zip(*table, strict=True)))
-    lines: list[tuple[str, ...]] = [
-        ("withheld", f"RMSE {method}", "RMSE linear", "SAM", "ERGAS", "CC", "SSIM", "in 90%")
-    ]
-    for title, numbers in zip([*(str(row.date) for row in rows), "mean"], table, strict=True):
-        forms = (".4g", ".4g", ".2f", ".3f", ".4f", ".4f", ".0%")
-        lines.append((title, *("-" if n is None else format(n, form) for n, form in zip(numbers, forms, strict=True))))
+    from clearcube.report.tables import validation_rows
+
+    lines = validation_rows(rows, method)
     return "\n".join("{:<10} {:>12} {:>12} {:>6} {:>7} {:>7} {:>7} {:>7}".format(*line) for line in lines)
+
+
+def _common(values: list[float], usual: float) -> str:
+    """Nothing if all bands have the usual value."""
+    if min(values) < max(values):
+        return f"{min(values):g} to {max(values):g}, by band"
+    return "" if values[0] == usual else f"{values[0]:g}"
 
 
 def _band_row(band: "BandInfo") -> tuple[str, ...]:

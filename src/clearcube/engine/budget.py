@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
+from clearcube.engine.cluster import Cluster
 from clearcube.errors import OptionError
 from clearcube.methods.contract import Footprint
 from clearcube.raster.scene import Scene
@@ -17,6 +19,7 @@ Progress = Callable[[int, int], None]
 DEFAULT_MEMORY = "1.5GiB"
 _RESERVE = 160 * 2**20  # the interpreter, the libraries and GDAL's cache
 _LARGEST_TILE = 2**28  # bytes: longer reads are no faster
+_TASKS_EACH = 32
 _ALLOCATOR = 1.15  # freed memory is not all given back at once
 
 
@@ -25,6 +28,7 @@ class Resources:
     workers: int
     memory: int
     progress: Progress | None = None
+    cluster: Cluster | None = None
 
     @classmethod
     def parse(cls, workers: int | None, memory: int | str | None, progress: Progress | None = None) -> "Resources":
@@ -44,6 +48,13 @@ class Schedule(NamedTuple):
     tiles: list[list[Window]]
     """Each tile is a run of cells along a row, read and written in one piece."""
     workers: int
+    cluster: Cluster | None = None
+
+    def after(self, done: int) -> "Schedule":
+        """Without the cells that make up the first `done` pixels."""
+        ends = accumulate(cell.area for tile in self.tiles for cell in tile)
+        tiles = [[cell for cell in tile if next(ends) > done] for tile in self.tiles]
+        return self._replace(tiles=list(filter(None, tiles)))
 
 
 def schedule(scenes: Sequence[Scene], footprint: Footprint, result_bytes: int, resources: Resources) -> Schedule:
@@ -69,6 +80,9 @@ def schedule(scenes: Sequence[Scene], footprint: Footprint, result_bytes: int, r
     while workers < min(resources.workers, len(areas)) and need(workers + 1, 1) <= resources.memory:
         workers += 1
     longest = min(len(rows[0]), _LARGEST_TILE // held[0])
+    if resources.cluster:  # a tile is then one task, and there must be enough to share
+        longest = min(longest, len(areas) // (_TASKS_EACH * resources.cluster.threads))
     while run < longest and need(workers, run + 1) <= resources.memory:
         run += 1
-    return Schedule([row[start : start + run] for row in rows for start in range(0, len(row), run)], workers)
+    tiles = [row[start : start + run] for row in rows for start in range(0, len(row), run)]
+    return Schedule(tiles, workers, resources.cluster)

@@ -4,19 +4,21 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from clearcube.engine.budget import Resources, schedule
-from clearcube.engine.stream import stream, writer
+from clearcube.engine.lazy import lazily
+from clearcube.engine.stream import stream, write_out
 from clearcube.errors import NoDataError, OptionError
 from clearcube.methods.contract import Footprint
 from clearcube.methods.fuse import Prediction, Preparation, cell_side
 from clearcube.methods.fuse.series import Survey
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import Sink
-from clearcube.raster.stack import Stack
+from clearcube.raster.scene import Destination
+from clearcube.raster.stack import Physical, Stack
 from clearcube.raster.window import Window
 
 _MOST_DATES = 16  # in one pass: beyond that, what they share no longer counts
@@ -27,7 +29,11 @@ def survey(stack: Stack, ratio: int, resources: Resources) -> Survey:
     shape = (dates, bands, *stack.scenes[0].profile.grid.window.coarsened(ratio).shape)
     pairs = (bands, dates, dates)
     total = Survey(
-        np.empty(shape, stack.dtype), np.empty(shape, np.float32), np.zeros(pairs), np.zeros(pairs), np.zeros(pairs[:2])
+        np.empty(shape, stack.physical.dtype),
+        np.empty(shape, np.float32),
+        np.zeros(pairs),
+        np.zeros(pairs),
+        np.zeros(pairs[:2]),
     )
 
     def task(blocks: list[Block], context: Window, _: Window) -> tuple[Window, Survey]:
@@ -40,7 +46,7 @@ def survey(stack: Stack, ratio: int, resources: Resources) -> Survey:
                 sums += more
 
     cell = math.ceil(cell_side(dates, bands) / ratio) * ratio
-    footprint = Footprint(cell, 0, 6 * stack.dtype.itemsize * dates * bands, held_bytes=2 * total.means.nbytes)
+    footprint = Footprint(cell, 0, 6 * stack.physical.dtype.itemsize * dates * bands, held_bytes=2 * total.means.nbytes)
     stream(stack.scenes, task, schedule(stack.scenes, footprint, 0, resources), 0, take, None)
     if not total.shares.any():
         raise NoDataError(f"{stack.scenes[0].name}: no fine image has a valid pixel; check the nodata values and masks")
@@ -81,22 +87,29 @@ def predict(
     dates: Sequence[Date],
     footprint: Footprint,
     resources: Resources,
-    sinks: Sequence[Sink],
+    destination: Destination,
 ) -> None:
     """Write each date's results to the next of the sinks."""
-    result_bytes = sum(sink.profile.pixel_bytes for sink in sinks)
+    result_bytes = sum(sink.profile.pixel_bytes for sink in destination.sinks)
     plan = schedule(stack.scenes, _holding(footprint, len(dates)), result_bytes, resources)
-    stream(stack.scenes, _PredictCell(stack, prepare, dates), plan, footprint.halo, writer(sinks), resources.progress)
+    task = _PredictCell(stack.physical, prepare, dates)
+    write_out(stack.scenes, task, plan, footprint, destination, resources.progress)
+
+
+def predict_lazily(stack: Stack, prepare: Preparation, dates: Sequence[Date], footprint: Footprint) -> list[Any]:
+    """Each date's results as Dask arrays."""
+    profiles = [profile for date in dates for profile in date.profiles]
+    return lazily(stack.scenes, _PredictCell(stack.physical, prepare, dates), footprint, profiles)
 
 
 @dataclass(frozen=True)
 class _PredictCell:
-    stack: Stack
+    physical: Physical
     prepare: Preparation
     dates: Sequence[Date]
 
     def __call__(self, blocks: list[Block], context: Window, core: Window) -> list[Block]:
-        cubes = self.stack.physical(blocks)
+        cubes = self.physical(blocks)
         prepared, cubes = self.prepare(cubes, context), cubes[:, *core.slices]
         hidden = np.isnan(cubes)
         unseen, results = np.asarray(hidden.all(axis=0)), []

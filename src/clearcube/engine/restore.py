@@ -2,31 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from clearcube.engine.budget import Resources, schedule
+from clearcube.engine.lazy import lazily
 from clearcube.engine.sampling import SceneSampler
-from clearcube.engine.stream import stream, tuned_for_cells, writer
+from clearcube.engine.stream import tuned_for_cells, write_out
 from clearcube.methods.contract import Method, Model
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import Scene, Sink
+from clearcube.raster.scene import Destination, Scene
 from clearcube.raster.window import Window
 
 
-def restore(scene: Scene, method: Method, sinks: Sequence[Sink], resources: Resources) -> None:
+def restore(scene: Scene, method: Method, destination: Destination, resources: Resources) -> None:
     """Write the method's result to the first sink, and the scene minus that result to the second, if there is one."""
-    profile = scene.profile
+    profile, profiles = scene.profile, [sink.profile for sink in destination.sinks]
     footprint = method.footprint(profile.shape)
     if np.result_type(profile.encoding.dtype, np.float32).itemsize > 4:
         footprint = footprint._replace(fine_bytes=footprint.fine_bytes + 12 * len(profile.bands))
-    plan = schedule([scene], footprint, sum(sink.profile.pixel_bytes for sink in sinks), resources)
+    plan = schedule([scene], footprint, sum(each.pixel_bytes for each in profiles), resources)
+    write_out([scene], _fitted(scene, method, profiles), plan, footprint, destination, resources.progress)
+
+
+def restore_lazily(scene: Scene, method: Method, profile: Profile) -> Any:
+    """The result as a Dask array. Only the fit is done now."""
+    return lazily([scene], _fitted(scene, method, [profile]), method.footprint(scene.profile.shape), [profile])[0]
+
+
+def _fitted(scene: Scene, method: Method, profiles: Sequence[Profile]) -> "_MapCell":
     with tuned_for_cells():
         model = method.fit(SceneSampler(scene))
-
-    task = _MapCell(model, profile.encoding, [sink.profile.encoding for sink in sinks])
-    stream([scene], task, plan, footprint.halo, writer(sinks, footprint.scale), resources.progress)
+    return _MapCell(model, scene.profile.encoding, [profile.encoding for profile in profiles])
 
 
 def residual_profile(profile: Profile) -> Profile:

@@ -1,12 +1,14 @@
-"""Cells through threads. One thread reads, and gets the results in order."""
+"""Cells through threads or a cluster. One thread gets the results, in order."""
 
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import TypeVar
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Generic, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,7 +17,7 @@ from clearcube.engine.budget import Progress, Resources, Schedule, schedule
 from clearcube.methods.contract import Footprint
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
-from clearcube.raster.scene import Scene, Sink
+from clearcube.raster.scene import Destination, Scene
 from clearcube.raster.window import Window
 
 T = TypeVar("T")
@@ -28,17 +30,31 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _Tuning:
+    """Dask's threads enter and leave in any order, so the first sets the limits and the last lifts them."""
+
+    lock, users, limits = threading.Lock(), 0, ExitStack()
+
+
 @contextmanager
 def tuned_for_cells() -> Iterator[None]:
     """BLAS and torch on one thread: cells share the cores better, and the result no longer depends on their number."""
-    # glibc keeps freed blocks up to the largest it has seen, which spares each temporary its page faults.
-    np.empty(31 * 2**20, np.uint8)
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
+    with _Tuning.lock:
+        if not _Tuning.users:
+            # glibc keeps freed blocks up to the largest it has seen, which spares each temporary its page faults.
+            np.empty(31 * 2**20, np.uint8)
+            _Tuning.limits.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        if (torch := sys.modules.get("torch")) and (threads := torch.get_num_threads()) > 1:
+            _Tuning.limits.callback(torch.set_num_threads, threads)
             torch.set_num_threads(1)
-        stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _Tuning.users += 1
+    try:
         yield
+    finally:
+        with _Tuning.lock:
+            _Tuning.users -= 1
+            if not _Tuning.users:
+                _Tuning.limits.close()
 
 
 def stream(
@@ -50,38 +66,55 @@ def stream(
     progress: Progress | None,
 ) -> None:
     """Run the task on every cell, and hand `take` each tile's window with its cells' results, left to right."""
-    whole = scenes[0].profile.grid.window
-    pending: deque[tuple[Window, list[Future[T]]]] = deque()
-    done = 0
+    job, total = _Job(scenes, task, halo), scenes[0].profile.grid.window.area
+    done = total - sum(_joined(cells).area for cells in plan.tiles)
+    results = plan.cluster.map(job, plan.tiles) if plan.cluster else _in_threads(job, plan)
+    with tuned_for_cells(), closing(results):
+        for cells in plan.tiles:
+            take(_joined(cells), next(results))
+            done += _joined(cells).area
+            if progress:
+                progress(done, total)
 
-    def submit(tile: Window, cells: list[Window]) -> Iterator[Future[T]]:
-        padded = tile.grown(halo, whole)
-        blocks = [scene.read(padded) for scene in scenes]
+
+def _joined(cells: list[Window]) -> Window:
+    return cells[0]._replace(right=cells[-1].right)
+
+
+@dataclass(frozen=True)
+class _Job(Generic[T]):
+    scenes: Sequence[Scene]
+    task: CellTask[T]
+    halo: int
+
+    def read(self, cells: list[Window]) -> Iterator[Callable[[], T]]:
+        """Reads a tile in one piece, and gives each cell's work."""
+        whole = self.scenes[0].profile.grid.window
+        padded = _joined(cells).grown(self.halo, whole)
+        blocks = [scene.read(padded) for scene in self.scenes]
         for cell in cells:
-            context = cell.grown(halo, whole)
+            context = cell.grown(self.halo, whole)
             cropped = [block.crop(context.within(padded)) for block in blocks]
-            yield pool.submit(task, cropped, context, cell.within(context))
+            yield partial(self.task, cropped, context, cell.within(context))
 
-    def finish_oldest() -> None:
-        nonlocal done
-        tile, futures = pending.popleft()
-        take(tile, [future.result() for future in futures])
-        done += tile.area
-        if progress:
-            progress(done, whole.area)
+    def __call__(self, cells: list[Window]) -> list[T]:
+        with tuned_for_cells():
+            return [work() for work in self.read(cells)]
 
-    with tuned_for_cells():
-        pool = ThreadPoolExecutor(plan.workers)
-        try:
-            for cells in plan.tiles:
-                tile = cells[0]._replace(right=cells[-1].right)
-                pending.append((tile, list(submit(tile, cells))))
-                while sum(len(futures) for _, futures in pending) - len(pending[0][1]) >= plan.workers:
-                    finish_oldest()
-            while pending:
-                finish_oldest()
-        finally:
-            pool.shutdown(cancel_futures=True)
+
+def _in_threads(job: _Job[T], plan: Schedule) -> Generator[list[T], None, None]:
+    """The caller's thread reads, no further ahead than the workers need."""
+    pending: deque[list[Future[T]]] = deque()
+    pool = ThreadPoolExecutor(plan.workers)
+    try:
+        for cells in plan.tiles:
+            pending.append(list(map(pool.submit, job.read(cells))))
+            while sum(map(len, pending)) - len(pending[0]) >= plan.workers:
+                yield [future.result() for future in pending.popleft()]
+        while pending:
+            yield [future.result() for future in pending.popleft()]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def plain_footprint(bands: int) -> Footprint:
@@ -112,17 +145,29 @@ def fold(
     return total[0]
 
 
-def writer(sinks: Sequence[Sink], scale: int = 1) -> Callable[[Window, list[list[Block]]], None]:
-    """What takes the results of a task that gives one block for each sink."""
+def write_out(
+    scenes: Sequence[Scene],
+    task: CellTask[list[Block]],
+    plan: Schedule,
+    footprint: Footprint,
+    destination: Destination,
+    progress: Progress | None,
+) -> None:
+    """Run a task that gives one block for each sink, on the cells that the destination lacks."""
 
     def write(tile: Window, cells: list[list[Block]]) -> None:
-        for sink, blocks in zip(sinks, zip(*cells, strict=True), strict=True):
-            sink.write(tile.scaled(scale), _join(blocks))
+        for sink, blocks in zip(destination.sinks, zip(*cells, strict=True), strict=True):
+            sink.write(tile.scaled(footprint.scale), _side_by_side(blocks))
 
-    return write
+    def reached(done: int, total: int) -> None:
+        destination.reached(done)
+        if progress:
+            progress(done, total)
+
+    stream(scenes, task, plan.after(destination.done), footprint.halo, write, reached)
 
 
-def _join(blocks: Sequence[Block]) -> Block:
+def _side_by_side(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     masks: list[Array] = [block.hidden for block in blocks if block.hidden is not None]

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -18,6 +19,18 @@ from clearcube.raster.stack import Stack
 from clearcube.raster.window import Window
 
 _NINETY_PERCENT = 1.645  # standard deviations
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How well one fine image was predicted from the others."""
+
+    date: date
+    scores: Scores
+    linear: Scores
+    """Those of plain interpolation in time."""
+    coverage: float | None
+    """The share of the truth within the 90% interval, for a method that gives one."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ _YEAR, _SEP = r"(?P<year>(?:19[7-9]|20\d)\d)", r"[-_./ ]"
 _MONTH_NAME = rf"(?<![a-z])(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?![a-z])\.?"
 _PRODUCTS = (  # these also carry the day on which they were processed
     rf"L[COTEM]0\d_\w{{4}}_\d{{6}}_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"ENMAP.*?-DT\d+_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     rf"S2[A-D]_MSIL\w\w_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     rf"(?:(?<![a-z])(?:A|doy)|L[COTEM]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?!\d)",
 )

@@ -58,7 +58,9 @@ def read(path: Path) -> Opened:
             # VRT and a few other formats give each band a nodata value or mask of its own.
             uneven = len(set(map(str, dataset.nodatavals))) > 1 or [] in dataset.mask_flag_enums
             gap_bands = dataset.count if uneven else int(profile.encoding.mask_band)
-            scene = Scene(str(path), profile, _Reader(path, profile, gap_bands), tuple(dataset.files), gap_bands)
+            scene = Scene(
+                str(path), profile, _Reader(path.absolute(), profile, gap_bands), tuple(dataset.files), gap_bands
+            )
             return Opened(scene, dataset.driver, _palette(dataset))
     except (RasterioError, UnicodeDecodeError) as error:
         raise InputError(
@@ -160,7 +162,7 @@ class _Reader:
         area = gdal_window(window)
         try:
             with self.lock, environment():
-                dataset = self.dataset = self.dataset or rasterio.open(self.path.absolute())
+                dataset = self.dataset = self.dataset or rasterio.open(self.path)
                 if len(set(dataset.dtypes)) == 1:
                     values = dataset.read(window=area)
                 else:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
@@ -18,11 +19,17 @@ from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Sink
 from clearcube.raster.window import Window
 
+_COG_BLOCK_BYTES = 2**22
 
-@dataclass(frozen=True)
+
 class _GeoTiffSink:
-    profile: Profile
-    dataset: Any
+    def __init__(self, path: Path, profile: Profile) -> None:
+        self.path, self.profile, self.dataset = path, profile, rasterio.open(path, "r+")
+
+    def flush(self) -> None:
+        """GDAL records where the blocks lie only on closing."""
+        self.dataset.close()
+        self.dataset = rasterio.open(self.path, "r+")
 
     def write(self, window: Window, block: Block) -> None:
         self.dataset.write(block.values, window=gdal_window(window))
@@ -31,43 +38,68 @@ class _GeoTiffSink:
 
 
 @contextmanager
-def write(path: Path, profile: Profile) -> Iterator[Sink]:
+def write(path: Path, profile: Profile, *, resumed: bool = False) -> Iterator[Sink]:
+    try:
+        with environment():
+            if not resumed:
+                _create(path, profile)
+            sink = _GeoTiffSink(path, profile)
+            try:
+                yield sink
+            finally:
+                sink.dataset.close()
+            # GDAL writes its last blocks and its directory on closing, where rasterio raises no error.
+            if path.stat().st_size < stored_bytes(profile):
+                raise OSError("the file came out short")
+            rasterio.open(path).close()
+    except RasterioError as error:
+        raise OSError(cause(error)) from error
+
+
+@contextmanager
+def write_cog(path: Path, profile: Profile, *, resumed: bool = False) -> Iterator[Sink]:
+    """Cloud-optimized, compressed and with overviews, by way of a plain GeoTIFF beside it."""
+    plain = path.with_name(".plain.tif")
+    with write(plain, profile, resumed=resumed) as sink:
+        yield sink
+    # Each of its blocks holds all bands.
+    side = next((side for side in (512, 256) if side**2 * profile.pixel_bytes <= _COG_BLOCK_BYTES), 128)
+    options = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer", "resampling": "average"}
+    try:
+        with environment():
+            rasterio.shutil.copy(plain, path, driver="COG", blocksize=side, **options)
+            rasterio.open(path).close()
+    except (RasterioError, CPLE_BaseError) as error:
+        raise OSError(cause(error)) from error
+
+
+def _create(path: Path, profile: Profile) -> None:
+    """The file without its blocks."""
     bands, rows, columns = profile.shape
     grid, encoding = profile.grid, profile.encoding
     block_rows, block_columns = _block_shape(profile)
     colours = [band.colour for band in profile.bands]
-    try:
-        with (
-            environment(),
-            rasterio.open(
-                path,
-                "w",
-                driver="GTiff",
-                count=bands,
-                height=rows,
-                width=columns,
-                dtype=encoding.dtype,
-                nodata=encoding.nodata,
-                crs=grid.crs or (rasterio.CRS() if grid.gcps else None),
-                transform=rasterio.Affine(*grid.transform) if grid.transform else None,
-                gcps=None if grid.transform else [GroundControlPoint(*point) for point in grid.gcps] or None,
-                tiled=True,
-                blockysize=block_rows,
-                blockxsize=block_columns,
-                interleave="band",
-                bigtiff="if_safer",
-                photometric="rgb" if colours[:3] == ["red", "green", "blue"] else "minisblack",
-            ) as dataset,
-        ):
-            _describe(dataset, profile)
-            yield _GeoTiffSink(profile, dataset)
-        # GDAL writes its last blocks and its directory on closing, where rasterio raises no error.
-        if path.stat().st_size < stored_bytes(profile):
-            raise OSError("the file came out short")
-        with environment():
-            rasterio.open(path).close()
-    except RasterioError as error:
-        raise OSError(cause(error)) from error
+    with rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        count=bands,
+        height=rows,
+        width=columns,
+        dtype=encoding.dtype,
+        nodata=encoding.nodata,
+        crs=grid.crs or (rasterio.CRS() if grid.gcps else None),
+        transform=rasterio.Affine(*grid.transform) if grid.transform else None,
+        gcps=None if grid.transform else [GroundControlPoint(*point) for point in grid.gcps] or None,
+        tiled=True,
+        blockysize=block_rows,
+        blockxsize=block_columns,
+        interleave="band",
+        bigtiff="if_safer",
+        sparse_ok=True,
+        photometric="rgb" if colours[:3] == ["red", "green", "blue"] else "minisblack",
+    ) as dataset:
+        _describe(dataset, profile)
 
 
 def _describe(dataset: Any, profile: Profile) -> None:

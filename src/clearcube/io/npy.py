@@ -23,7 +23,8 @@ def read(path: Path) -> Scene:
 
 def write(path: Path, profile: Profile) -> AbstractContextManager[Sink]:
     dtype = profile.encoding.dtype
-    with path.open("wb") as stream:
+    path.touch()
+    with path.open("r+b") as stream:  # it may hold a stopped run's pixels
         np.lib.format.write_array_header_1_0(
             stream, {"descr": dtype.str, "fortran_order": False, "shape": profile.shape}
         )

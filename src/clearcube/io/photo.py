@@ -25,7 +25,7 @@ from clearcube.io import geotiff
 from clearcube.io.gdal import cause, environment
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding, value_range
-from clearcube.raster.profile import Band, Grid, Profile
+from clearcube.raster.profile import HISTORY, Band, Grid, Profile
 from clearcube.raster.scene import Scene, Sink
 from clearcube.raster.window import Window
 
@@ -123,7 +123,7 @@ def _with_colours(profile: Profile, count: int) -> Profile:
 
 
 @contextmanager
-def write(path: Path, profile: Profile, name: str) -> Iterator[Sink]:
+def write(path: Path, profile: Profile, name: str, *, resumed: bool = False) -> Iterator[Sink]:
     """By way of a GeoTIFF beside it, because these formats can be written only from their start."""
     kind, encoding = FORMATS[path.suffix.lower()], profile.encoding
     count = len(profile.bands) + (encoding.mask_band and len(profile.bands) % 2)
@@ -131,18 +131,22 @@ def write(path: Path, profile: Profile, name: str) -> Iterator[Sink]:
         raise OptionError(f"{name}: {kind.name} cannot hold {obstacle}; write a .tif")
     if profile.grid.is_placed:
         logger.warning("%s: %s keeps no georeferencing; a .tif would", name, kind.name)
+    history = profile.tags.get(HISTORY, "")
     grid, draft = Grid(*profile.shape[1:]), path.with_suffix(".tif")
     stored = replace(_with_colours(profile, count), grid=grid, encoding=Encoding(encoding.dtype, encoding.nodata))
-    with geotiff.write(draft, stored) as sink:
+    tags = {**profile.tags, "EXIF_Software": history} if kind is _JPEG else {HISTORY: history}
+    with geotiff.write(draft, replace(stored, tags=tags), resumed=resumed) as sink:
         yield _MaskAsAlpha(profile, sink)
     try:
         with environment(), rasterio.Env(GDAL_PAM_ENABLED=False), rasterio.open(draft) as dataset:
             if kind is _WEBP:  # GDAL would drop the colour profile
                 icc = base64.b64decode(profile.domains.get("COLOR_PROFILE", {}).get(_ICC, ""))
                 image = Image.fromarray(dataset.read().transpose(1, 2, 0))
-                image.save(path, "WEBP", lossless=True, method=0, icc_profile=icc)
+                exif = Image.Exif()
+                exif[ExifTags.Base.Software] = history
+                image.save(path, "WEBP", lossless=True, method=0, icc_profile=icc, exif=exif)
             else:
-                options = {"quality": 95} if kind is _JPEG else {"zlevel": 1}
+                options = {"quality": 95} if kind is _JPEG else {"zlevel": 1, "write_metadata_as_text": "yes"}
                 rasterio.shutil.copy(dataset, path, driver=kind.name, **options)
     except CPLE_BaseError as error:
         raise OSError(cause(error)) from error
@@ -166,6 +170,9 @@ def _obstacle(kind: _Format, profile: Profile, count: int) -> str | None:
 class _MaskAsAlpha:
     profile: Profile
     sink: Sink
+
+    def flush(self) -> None:
+        self.sink.flush()
 
     def write(self, window: Window, block: Block) -> None:
         values = block.values

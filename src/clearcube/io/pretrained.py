@@ -30,7 +30,7 @@ def lpips_heads() -> Path:
     """The file of LPIPS's linear layers for VGG16. Finding it spares importing torchmetrics."""
     package = find_spec("torchmetrics")
     if not package or not package.origin:
-        raise MissingExtraError("LPIPS", "perceptual")
+        raise MissingExtraError.of("LPIPS", "perceptual")
     return Path(package.origin).parent / "functional" / "image" / "lpips_models" / "vgg.pth"
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +26,8 @@ class RawFile:
     axes: tuple[int, ...] = INTERLEAVES["bsq"]
     """The axes of (band, row, column), from the outermost in the file to the innermost."""
     offset: int = 0
+    folder: Path = field(default_factory=Path.cwd)
+    """Where a relative path starts. A worker, or the caller later on, may be elsewhere."""
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
@@ -48,7 +50,7 @@ class RawFile:
         shape = (self.shape[0], *window.shape)
         values = np.empty([shape[axis] for axis in self.axes], self.dtype.newbyteorder("="))
         try:
-            with self.path.open("rb") as stream:
+            with (self.folder / self.path).open("rb") as stream:
                 # Mapped pages count as memory in use, so only a few planes are mapped at a time.
                 for start in range(first, last, step):
                     planes = min(step, last - start)
@@ -73,6 +75,9 @@ class RawSink:
     profile: Profile
     file: RawFile
     stream: BinaryIO
+
+    def flush(self) -> None:
+        self.stream.flush()
 
     def write(self, window: Window, block: Block) -> None:
         values = np.ascontiguousarray(block.values.transpose(self.file.axes), self.file.dtype)

@@ -4,19 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from clearcube.errors import ClearcubeError, InputError, MissingInputError
-from clearcube.io import envi, gdal, npy, photo
+from clearcube.io import envi, gdal, npy, photo, products
 from clearcube.io.envi.header import is_header
 from clearcube.io.envi.names import data_file_of, headers_of
+from clearcube.io.folders import product_in
+from clearcube.io.products.common import refuse_variable
 from clearcube.io.spectral import with_named_wavelengths
 from clearcube.raster.scene import Scene
 
 
-def open_scene(path: Path, *, classes: bool = False) -> Scene:
+def open_scene(path: Path, request: products.Request = products.Request(), *, classes: bool = False) -> Scene:
     """A scene's description, with its pixels left on disk. `classes` allows class maps, as masks often are."""
     try:
         if not path.exists():
             raise MissingInputError(f"{path}: does not exist; check the name and the folder")
-        scene = _open(path, classes)
+        if path.is_dir():
+            path = product_in(path) or path
+        if not (scene := products.read(path, request)):
+            refuse_variable(path, request.variable)
+            scene = _open(path, classes)
     except OSError as error:
         if isinstance(error, ClearcubeError):
             raise
@@ -38,6 +44,8 @@ def _open(path: Path, classes: bool) -> Scene:
     try:
         scene, driver, palette = gdal.read(path)
     except InputError as error:
+        if path.suffix.lower() in (".zip", ".tar", ".gz"):
+            raise InputError(f"{path}: is an archive; unpack it, and give the folder") from error
         if headers and error.__cause__:
             raise InputError(f"{headers[0]}: does not begin with the word ENVI; restore the whole header") from error
         raise

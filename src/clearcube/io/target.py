@@ -1,24 +1,14 @@
-"""Outputs. Each is checked before any work is done, and appears whole or not at all."""
+"""The files of outputs, and the checks on them before any work is done."""
 
-import logging
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clearcube.errors import ClearcubeError, OptionError, OutputError, OutputExistsError
-from clearcube.io import envi, geotiff, npy, photo
+from clearcube.errors import OptionError, OutputError, OutputExistsError
+from clearcube.io import photo
 from clearcube.io.envi import names
-from clearcube.raster.profile import Profile
-from clearcube.raster.scene import Sink
-
-logger = logging.getLogger(__name__)
 
 _GEOTIFF = (".tif", ".tiff")
-_SIDECARS = (".aux.xml", ".ovr", ".msk", ".enp")  # each would describe the file that was replaced
 
 
 @dataclass(frozen=True)
@@ -27,6 +17,7 @@ class Target:
 
     data: Path
     header: Path | None = None
+    cog: bool = False
 
     @classmethod
     def for_file(cls, path: Path) -> "Target":
@@ -35,9 +26,19 @@ class Target:
         return cls(path)
 
     @classmethod
-    def for_scene(cls, path: Path) -> "Target":
+    def for_page(cls, path: Path) -> "Target":
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise OptionError(f"{path}: would hold a web page; end the name with .html")
+        return cls.for_file(path)
+
+    @classmethod
+    def for_scene(cls, path: Path, *, cog: bool = False) -> "Target":
         """The suffix chooses the format."""
         suffix, single = path.suffix.lower(), cls.for_file(path)
+        if cog:
+            if suffix not in _GEOTIFF:
+                raise OptionError(f"{path}: --cog makes a GeoTIFF; end the name with .tif")
+            return cls(path, cog=True)
         if suffix in (*_GEOTIFF, ".npy", *photo.FORMATS) or path.is_dir():
             return single
         if suffix == ".hdr":
@@ -72,10 +73,15 @@ def make_folder(folder: Path) -> None:
         raise OutputError(f"{folder}: cannot be made a folder ({error.strerror}); choose another") from error
 
 
-def check_targets(targets: Sequence[Target], inputs: Sequence[str], *, overwrite: bool) -> None:
-    """Refuse outputs that would harm an input, each other, or a file that the user has not given up."""
+def check_targets(
+    targets: Sequence[Target], inputs: Iterable[str], *, overwrite: bool, ours: Collection[Target] = ()
+) -> None:
+    """Refuse outputs that would harm an input, each other, or a file that the user has not given up.
+
+    `ours` are those that the same run made before it was stopped.
+    """
     sources = {_identity(Path(name)) for name in inputs if Path(name).exists()}
-    claimed = set()
+    claimed, ours = set(), set(ours)
     for target in targets:
         for path in target.files:
             if path.exists() and _identity(path) in sources:
@@ -92,79 +98,10 @@ def check_targets(targets: Sequence[Target], inputs: Sequence[str], *, overwrite
                     f"{target.data}: would share the header {target.header} with {other}; choose another name"
                 )
         for path in target.files:
-            if path.exists() and not overwrite:
+            if path.exists() and not overwrite and target not in ours:
                 raise OutputExistsError(f"{path}: already exists; pass --overwrite to replace it")
 
 
 def _identity(path: Path) -> tuple[int, int]:
     """The same for every name and link of one file."""
     return path.stat().st_dev, path.stat().st_ino
-
-
-@contextmanager
-def staged(targets: Sequence[Target]) -> Iterator[list[Target]]:
-    """Stand-ins to write to. They take the targets' places if the block ends well, and vanish otherwise."""
-    try:
-        with ExitStack() as stack:
-            drafts = []
-            for target in targets:
-                scratch = tempfile.TemporaryDirectory(
-                    prefix=f"{target.data.name[:64]}.partial-", dir=target.data.parent
-                )
-                folder = Path(stack.enter_context(scratch))
-                drafts.append(Target(*(folder / path.name for path in target.files)))
-            yield drafts
-            for path in (path for draft in drafts for path in draft.files):
-                with path.open("r+b") as stream:
-                    os.fsync(stream.fileno())
-            for draft, target in zip(drafts, targets, strict=True):
-                _publish(draft, target)
-    except OSError as error:
-        if isinstance(error, ClearcubeError):
-            raise
-        outputs = " and ".join(str(target.data) for target in targets)
-        raise OutputError(
-            f"{outputs}: cannot be written ({error.strerror or error}); check the folder's free space and permissions"
-        ) from error
-
-
-@contextmanager
-def create(targets: Sequence[Target], profiles: Sequence[Profile]) -> Iterator[list[Sink]]:
-    """Sinks for scenes that appear together once all are complete."""
-    needed: dict[int, int] = {}
-    for target, profile in zip(targets, profiles, strict=True):
-        device, free = target.data.parent.stat().st_dev, shutil.disk_usage(target.data.parent).free
-        size = geotiff.stored_bytes(profile) if target.is_geotiff else profile.grid.window.area * profile.pixel_bytes
-        needed[device] = needed.get(device, 0) + size * (1 + target.is_photo)  # a photo has a draft beside it
-        if needed[device] > free:
-            raise OutputError(
-                f"{target.data}: needs {needed[device] / 2**20:,.1f} MiB, "
-                f"and the disk has {free / 2**20:,.1f} MiB free; make room or write elsewhere"
-            )
-    with staged(targets) as drafts, ExitStack() as stack:
-        yield [
-            stack.enter_context(_open(draft, profile, str(target.data)))
-            for draft, profile, target in zip(drafts, profiles, targets, strict=True)
-        ]
-
-
-def _open(draft: Target, profile: Profile, name: str) -> AbstractContextManager[Sink]:
-    if draft.header:
-        return envi.write(draft.data, draft.header, profile, name)
-    if draft.is_geotiff:
-        if profile.encoding.dtype == "float16":
-            raise OptionError(f"{name}: GeoTIFF cannot hold float16; pass --dtype float32")
-        return geotiff.write(draft.data, profile)
-    if draft.is_photo:
-        return photo.write(draft.data, profile, name)
-    if profile.grid.is_placed or profile.encoding.nodata is not None:
-        logger.warning("%s: a .npy file keeps no georeferencing, nodata value or other metadata", name)
-    return npy.write(draft.data, profile)
-
-
-def _publish(draft: Target, target: Target) -> None:
-    # An ENVI scene exists only with its header, so the old one goes first and the new one comes last.
-    for stale in (*(Path(f"{target.data}{suffix}") for suffix in _SIDECARS), *target.files[1:]):
-        stale.unlink(missing_ok=True)
-    for source, path in zip(draft.files, target.files, strict=True):
-        source.replace(path)

@@ -1,8 +1,8 @@
 """Gaps that the user declares, and how a result marks its gaps."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,30 @@ import numpy as np
 
 from clearcube.errors import InputError, OptionError
 from clearcube.raster.encoding import Block, Encoding, holds, value_range
-from clearcube.raster.scene import Scene
+from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
 
 logger = logging.getLogger(__name__)
 
 _FILL_VALUES = (-9999.0, -32768.0, float(np.finfo(np.float32).min))
+Hide = Callable[[Block, Window], Block]
+
+
+@dataclass(frozen=True)
+class _Hiding:
+    read: Read
+    hide: Hide
+
+    def __call__(self, window: Window) -> Block:
+        return self.hide(self.read(window), window)
+
+
+def unwrapped(read: Read) -> tuple[Read, list[Hide]]:
+    """What reads a scene's stored values, and the steps that add the user's gaps to them."""
+    if not isinstance(read, _Hiding):
+        return read, []
+    source, hides = unwrapped(read.read)
+    return source, [*hides, read.hide]
 
 
 def with_nodata(scene: Scene, nodata: float) -> Scene:
@@ -26,7 +44,8 @@ def with_nodata(scene: Scene, nodata: float) -> Scene:
     declared = replace(scene.profile, encoding=replace(encoding, nodata=nodata))
     if encoding.nodata is None:
         return replace(scene, profile=declared)
-    return replace(scene, profile=declared, read=partial(_hide_nodata, scene), gap_bands=len(declared.bands))
+    read = _Hiding(scene.read, partial(_hide_value, encoding.dtype.type(encoding.nodata)))
+    return replace(scene, profile=declared, read=read, gap_bands=len(declared.bands))
 
 
 def with_undeclared_nodata(scene: Scene) -> Scene:
@@ -57,7 +76,8 @@ def with_masks(scene: Scene, masks: Sequence[Scene]) -> Scene:
             raise InputError(f"{mask.name}: has {len(mask.profile.bands)} bands; give a mask with 1 band or {bands}")
         gap_bands = max(scene.gap_bands, len(mask.profile.bands))
         files, resident = scene.files + mask.files, scene.resident_bytes + mask.resident_bytes
-        scene = Scene(scene.name, scene.profile, partial(_hide_masked, scene, mask), files, gap_bands, resident)
+        read = _Hiding(scene.read, partial(_hide_masked, mask.read))
+        scene = Scene(scene.name, scene.profile, read, files, gap_bands, resident)
     return scene
 
 
@@ -85,10 +105,9 @@ def result_encoding(scene: Scene, dtype: np.dtype[Any] | None, nodata: float | N
     return Encoding(dtype, nodata, mask_band, source.alpha if masks else None)
 
 
-def _hide_nodata(scene: Scene, window: Window) -> Block:
-    block, encoding = scene.read(window), scene.profile.encoding
-    return block.hiding(block.values == encoding.dtype.type(encoding.nodata))
+def _hide_value(value: np.generic, block: Block, _: Window) -> Block:
+    return block.hiding(block.values == value)
 
 
-def _hide_masked(scene: Scene, mask: Scene, window: Window) -> Block:
-    return scene.read(window).hiding(mask.read(window).values != 0)
+def _hide_masked(mask: Read, block: Block, window: Window) -> Block:
+    return block.hiding(mask(window).values != 0)

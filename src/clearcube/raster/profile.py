@@ -11,6 +11,8 @@ from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.window import Window
 
+HISTORY = "CLEARCUBE_HISTORY"  # the tag that says what made a scene
+
 
 class ControlPoint(NamedTuple):
     row: float

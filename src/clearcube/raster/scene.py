@@ -1,6 +1,6 @@
 """A scene whose pixels are read on demand, and a place to put a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from clearcube.raster.profile import Band, Grid, Profile
 from clearcube.raster.window import Window
 
 MOST_BANDS = 4096
+Read = Callable[[Window], Block]
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Scene:
     name: str
     """What messages call it."""
     profile: Profile
-    read: Callable[[Window], Block]
+    read: Read
     files: tuple[str, ...] = ()
     """Every file that it is read from."""
     gap_bands: int = 0
@@ -40,6 +41,30 @@ class Sink(Protocol):
     def profile(self) -> Profile: ...
 
     def write(self, window: Window, block: Block) -> None: ...
+
+    def flush(self) -> None:
+        """Hand all that was written to the system, in a state that a later run can go on from."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run's results go."""
+
+    sinks: Sequence[Sink]
+    done: int = 0
+    """The scene's pixels, cell by cell in their order, whose results the sinks hold from an earlier run."""
+    reached: Callable[[int], object] = lambda done: None
+    """Gets that number as it grows."""
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Reads an xarray Variable of (band, row, column), which may lie on disk or be a Dask array."""
+
+    array: Any
+
+    def __call__(self, window: Window) -> Block:
+        return Block(np.asarray(self.array[window.slices]))
 
 
 def check_contents(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -77,3 +102,6 @@ class ArraySink:
 
     def write(self, window: Window, block: Block) -> None:
         self.values[window.slices] = block.values
+
+    def flush(self) -> None:
+        """Memory has nothing to hand on."""

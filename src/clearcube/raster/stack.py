@@ -9,7 +9,7 @@ import numpy as np
 from clearcube.errors import InputError
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
-from clearcube.raster.profile import Grid
+from clearcube.raster.profile import Grid, Profile
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
 
@@ -65,13 +65,23 @@ class Stack:
     scenes: Sequence[Scene]
 
     @cached_property
-    def dtype(self) -> np.dtype:
-        return np.result_type(np.float32, *(scene.profile.encoding.dtype for scene in self.scenes))
-
-    def physical(self, blocks: Sequence[Block]) -> Array:
-        """(scene, band, row, column), from a block of each."""
-        cubes = [scene.profile.physical(block) for scene, block in zip(self.scenes, blocks, strict=True)]
-        return np.stack(cubes, dtype=self.dtype)
+    def physical(self) -> "Physical":
+        return Physical([scene.profile for scene in self.scenes])
 
     def read(self, window: Window) -> Array:
         return self.physical([scene.read(window) for scene in self.scenes])
+
+
+@dataclass(frozen=True)
+class Physical:
+    """Gives (scene, band, row, column) from a block of each. Unlike a stack, it carries no pixels to a worker."""
+
+    profiles: Sequence[Profile]
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.result_type(np.float32, *(profile.encoding.dtype for profile in self.profiles))
+
+    def __call__(self, blocks: Sequence[Block]) -> Array:
+        cubes = [profile.physical(block) for profile, block in zip(self.profiles, blocks, strict=True)]
+        return np.stack(cubes, dtype=self.dtype)

@@ -8,7 +8,7 @@ from functools import partial
 from clearcube.errors import OptionError
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Grid, Profile
-from clearcube.raster.scene import Scene
+from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -54,7 +54,7 @@ def cropped(scene: Scene, window: Window) -> Scene:
     return replace(scene, profile=_moved(scene.profile, part, rules), read=partial(_read_part, scene.read, window))
 
 
-def _read_part(read: Callable[[Window], Block], part: Window, window: Window) -> Block:
+def _read_part(read: Read, part: Window, window: Window) -> Block:
     return read(window.within(Window(-part.top, -part.left, 0, 0)))
 
 

@@ -1,5 +1,6 @@
 """An ENVI header's georeferencing. GDAL knows ENVI's projections, so it translates them, on a one-pixel stand-in."""
 
+import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ _RPC_POLYNOMIALS = [f"{name}_{part}_COEFF" for name in ("LINE", "SAMP") for part
 
 def take_grid(header: Header, rows: int, columns: int) -> Grid:
     entries = _take_map(header)
-    grid = replace(_translate(entries), rows=rows, columns=columns) if entries else Grid(rows, columns)
+    grid = replace(translate(entries), rows=rows, columns=columns) if entries else Grid(rows, columns)
     if "map info" in entries and not grid.transform and entries["map info"].count(",") < 6:
         raise InputError(f"{header.path}: 'map info' is incomplete; correct or remove it")
     points, rpcs = header.items("geo points", float) or [], header.items("rpc info", float) or []
@@ -46,7 +47,10 @@ def grid_entries(name: str, grid: Grid) -> dict[str, str]:
             place = {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform)}
             rasterio.open(Path(folder, "pixel"), "w", "ENVI", 1, 1, 1, dtype="uint8", **place).close()
             entries = _take_map(Header(Path(folder, "pixel.hdr")))
-        written = replace(_translate(entries), rows=grid.rows, columns=grid.columns)
+        if grid.transform[1] and "rotation" not in entries.get("map info", "rotation"):  # GDAL omits it in some CRSs
+            angle = math.degrees(math.atan2(grid.transform[1], grid.transform[0]))
+            entries["map info"] = f"{entries['map info'][:-1]}, rotation={angle:.15g}}}"
+        written = replace(translate(entries), rows=grid.rows, columns=grid.columns)
         if not (written.transform and written.matches(grid)):
             raise OptionError(f"{name}: ENVI cannot hold a sheared, or rotated and non-square, grid; write a .tif")
     elif grid.gcps:
@@ -66,7 +70,8 @@ def _take_map(header: Header) -> dict[str, str]:
     return {key: f"{{{' '.join(text.split())}}}" for key in _MAP_KEYS if (text := header.take(key))}
 
 
-def _translate(entries: dict[str, str]) -> Grid:
+def translate(entries: dict[str, str]) -> Grid:
+    """The place, for a grid of one pixel, that a header's entries give."""
     text = compose({"samples": 1, "lines": 1, "bands": 1, "data type": 1, "interleave": "bsq", **entries})
     with tempfile.TemporaryDirectory() as folder, environment():
         Path(folder, "pixel.hdr").write_text(text, "utf-8")

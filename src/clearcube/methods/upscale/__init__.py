@@ -36,7 +36,9 @@ class Upscaling:
                 "pass that scale, or train weights for this one"
             )
 
-    def footprint(self, bands: int, halo: int, pixel_bytes: int) -> Footprint:
+    def footprint(self, bands: int, halo: int, pixel_bytes: int, largest: int = 256) -> Footprint:
         """Cells as large as their results allow. Their sides are powers of 2, as GeoTIFF's blocks are."""
-        cell = next((side for side in (256, 128, 64, 32) if bands * (side * self.scale) ** 2 <= _CELL_SAMPLES), 16)
+        cell = largest
+        while cell > 16 and bands * (cell * self.scale) ** 2 > _CELL_SAMPLES:
+            cell //= 2
         return Footprint(cell, halo, pixel_bytes, scale=self.scale, fine_bytes=6 * bands)

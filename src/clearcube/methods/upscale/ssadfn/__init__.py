@@ -13,6 +13,7 @@ from clearcube.ops.units import Units
 from clearcube.raster import Array
 
 _REACH = 10  # pixels, besides the adjacent patches
+_LARGEST_CELL = 128
 LONGEST_RUN = 32
 
 
@@ -27,7 +28,8 @@ class Ssadfn:
     def footprint(self, shape: tuple[int, int, int]) -> Footprint:
         bands, sizes = shape[0], self.network.sizes
         run_bytes = min(bands, LONGEST_RUN) * (4 * sizes.width + 16 * sizes.scale**2) + 80 * sizes.width
-        footprint = self.options.footprint(bands, _REACH + sizes.patch, run_bytes + (40 + 4 * sizes.scale**2) * bands)
+        pixel_bytes = run_bytes + (40 + 4 * sizes.scale**2) * bands
+        footprint = self.options.footprint(bands, _REACH + sizes.patch, pixel_bytes, _LARGEST_CELL)
         return footprint._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES + 80 * sizes.width * BATCH_PIXELS)
 
     def fit(self, scene: Sampler) -> Projection:

@@ -1,0 +1,55 @@
+"""The program, and the options that several commands share. The commands' docstrings are the help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+app = App(
+    name="clearcube",
+    help="Restore remote-sensing images.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    nodata: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
+    """A value that marks gaps, besides any that a file declares."""
+    variable: str | None = None
+    """The array of a MATLAB file, or a product's bands, such as red,nir or B04,B08."""
+    workers: int | None = None
+    """The number of threads. The default is one for each core, as far as the memory allows."""
+    memory: str | None = None
+    """The budget for the whole process, such as 800MiB or 4GB. The default is 1.5GiB."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Masked(Reading):
+    mask: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
+    """A raster on the scene's grid, with one band or one for each. Where it is not 0, there is no data. Repeatable."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    window: tuple[int, int, int, int] | None = None
+    """Work only on this part: COLUMN ROW WIDTH HEIGHT, counted from 0."""
+    bounds: Annotated[tuple[float, float, float, float] | None, Parameter(allow_leading_hyphen=True)] = None
+    """The same by WEST SOUTH EAST NORTH, in the scene's CRS."""
+    cog: bool = False
+    """Write Cloud-Optimized GeoTIFF."""
+    report: Path | None = None
+    """Also write a web page that shows the result, such as report.html."""
+    device: str | None = None
+    """Where a network runs: cpu, cuda or cuda:1. The default is CUDA if there is one."""
+    scheduler: str | None = None
+    """Run on the Dask cluster at this address, such as tcp://host:8786."""
+    overwrite: bool = False
+    """Replace existing outputs."""

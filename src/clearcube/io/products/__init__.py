@@ -1,0 +1,59 @@
+"""Products as their makers deliver them. A product's module is imported only when a file's name suggests it."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from clearcube.raster.scene import Scene
+
+
+class Names(NamedTuple):
+    """Patterns for whole file names, in any letter case."""
+
+    whole: str
+    """Of the file that stands for the product. If it has others, a group marks how their names begin."""
+    part: str = ""
+    """Of those among the others that can be opened alone."""
+
+
+_LANDSAT = r"l[cotem]0\d_l[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w_"
+PRODUCTS = {
+    "landsat": Names(rf"({_LANDSAT})mtl\.txt", rf"{_LANDSAT}(mtl\.(xml|json)|(s[rt]_)?b\d+\.tif)"),
+    "sentinel2": Names(r"()mtd_msil2a\.xml", r".*_b(\d\d|8a)_[126]0m\.jp2"),
+    "enmap": Names(r"(enmap.*-)metadata\.xml", r"enmap.*-spectral_image.*\.(tif|bsq|bil|bip|jp2)"),
+    "modis": Names(r".*\.hdf"),
+    "emit": Names(r".*\.nc"),
+    "prisma": Names(r".*\.he5"),
+    "neon": Names(r".*\.h5"),
+    "matlab": Names(r".*\.mat"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    variable: str | None = None
+    """Which array or bands, where there is a choice."""
+    clear: bool = False
+    """Whether what the product flags as cloud or shadow becomes a gap."""
+
+
+def read(path: Path, request: Request) -> Scene | None:
+    """None if the file is no product after all."""
+    for module, names in PRODUCTS.items():
+        if any(re.fullmatch(pattern, path.name, re.IGNORECASE) for pattern in names):
+            scene: Scene | None = import_module(f"{__name__}.{module}").read(path, request)
+            return scene
+    return None
+
+
+def match_whole(path: Path) -> re.Match[str] | None:
+    matches = (re.fullmatch(names.whole, path.name, re.IGNORECASE) for names in PRODUCTS.values())
+    return next(filter(None, matches), None)
+
+
+def bundles_in(folder: Path) -> dict[Path, str]:
+    """The products of several files that lie directly in the folder, each with how its files' names begin."""
+    matches = {path: match_whole(path) for path in sorted(folder.iterdir())}
+    return {path: match[1].lower() for path, match in matches.items() if match and match.groups()}

@@ -1,0 +1,108 @@
+"""What several products' readers need."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+
+from clearcube.errors import ClearcubeError, InputError, OptionError
+from clearcube.io import dates
+from clearcube.raster import Array
+from clearcube.raster.encoding import Block, Encoding
+from clearcube.raster.gaps import with_masks
+from clearcube.raster.profile import Band, Profile
+from clearcube.raster.scene import Read, Scene
+from clearcube.raster.window import Window
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def parsing(path: Path, product: str, *more: type[Exception]) -> Iterator[None]:
+    """Turns whatever is missing or malformed into one error."""
+    faults: tuple[type[Exception], ...] = (LookupError, ValueError, TypeError, ZeroDivisionError, OSError, ParseError)
+    faults += more
+    try:
+        yield
+    except faults as error:
+        if isinstance(error, ClearcubeError | PermissionError):
+            raise
+        raise InputError(f"{path}: is no whole {product} ({error}); download it again") from error
+
+
+def files_beside(path: Path) -> dict[str, Path]:
+    """By their names in lower case."""
+    return {other.name.lower(): other for other in sorted(path.parent.iterdir())}
+
+
+def refuse_variable(path: Path, variable: str | None) -> None:
+    if variable is not None:
+        raise OptionError(f"{path}: holds only one scene; leave out --variable")
+
+
+def chosen(path: Path, variable: str, names: Mapping[str, str]) -> list[str]:
+    """The bands in a list such as "B4,B5". `names` gives the band for each of its names."""
+    known = {name.lower(): band for name, band in names.items()}
+    for item in (items := [item.strip().lower() for item in variable.split(",")]):
+        if item not in known:
+            raise OptionError(f"{path}: has no band {item!r}; give --variable from: {', '.join(names)}")
+    return [known[item] for item in items]
+
+
+def described(scene: Scene, path: Path, bands: Sequence[Band], nodata: float, day: str) -> Scene:
+    """The scene with what the product's metadata, at `path`, says about it."""
+    if len(bands) != len(scene.profile.bands):
+        raise InputError(f"{scene.name}: has other bands than {path.name} lists; download the product again")
+    tags = {key: text for key, text in scene.profile.tags.items() if not dates.is_date_tag(key)}
+    profile = replace(
+        scene.profile,
+        bands=tuple(bands),
+        encoding=Encoding(scene.profile.encoding.dtype, nodata),
+        wavelength_units="Nanometers" if any(band.wavelength for band in bands) else None,
+        tags=tags | ({dates.TAG: day[:10]} if day else {}),
+    )
+    return replace(scene, profile=profile, files=tuple(dict.fromkeys([*scene.files, str(path)])))
+
+
+def joined(name: str, scenes: Sequence[Scene]) -> Scene:
+    """Scenes without masks, as the bands of one."""
+    first = scenes[0].profile
+    for scene in scenes:
+        if not scene.profile.grid.matches(first.grid) or scene.profile.encoding.dtype != first.encoding.dtype:
+            raise InputError(f"{scene.name}: has another grid or type than {scenes[0].name}; download both again")
+    return Scene(
+        name,
+        replace(first, bands=tuple(band for scene in scenes for band in scene.profile.bands)),
+        partial(_read_joined, [scene.read for scene in scenes]),
+        tuple(file for scene in scenes for file in scene.files),
+        resident_bytes=sum(scene.resident_bytes for scene in scenes),
+    )
+
+
+def without_clouds(scene: Scene, quality: Scene | None, cloudy: Callable[[Array], Array]) -> Scene:
+    """`quality` covers the same ground, in pixels that may be a whole factor larger."""
+    if quality is None:
+        logger.warning("%s: its quality band is missing, so its clouds are not masked", scene.name)
+        return scene
+    grid = scene.profile.grid
+    factor = max(grid.rows // quality.profile.grid.rows, 1)
+    if not grid.in_blocks(factor).matches(quality.profile.grid):
+        raise InputError(f"{quality.name}: is not on the grid of {scene.name}; download the product again")
+    profile = Profile(grid, (Band(),), Encoding(np.dtype("uint8")))
+    flags = partial(_read_flags, quality.read, factor, cloudy)
+    return with_masks(scene, [Scene(quality.name, profile, flags, quality.files)])
+
+
+def _read_joined(parts: Sequence[Read], window: Window) -> Block:
+    return Block(np.concatenate([read(window).values for read in parts]))
+
+
+def _read_flags(read: Read, factor: int, cloudy: Callable[[Array], Array], window: Window) -> Block:
+    blocks = window.coarsened(factor)
+    flags = cloudy(read(blocks).values).repeat(factor, 1).repeat(factor, 2)
+    return Block(flags).crop(window.within(blocks.scaled(factor)))

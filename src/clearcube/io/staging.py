@@ -1,0 +1,204 @@
+"""Writing outputs. Each appears whole or not at all, and what a stopped run had finished is not done again."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from clearcube.errors import ClearcubeError, OptionError, OutputError
+from clearcube.io import envi, geotiff, npy, photo
+from clearcube.io.target import Target
+from clearcube.raster.profile import Profile
+from clearcube.raster.scene import Destination, Sink
+
+logger = logging.getLogger(__name__)
+
+_CHECKPOINT_SECONDS = 5
+_LOCK, _PROGRESS, _JOURNAL = ".lock", ".progress", ".clearcube-unfinished"
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".enp")  # each would describe the file that was replaced
+
+
+class Journal:
+    """The outputs that an unfinished run has put into a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / _JOURNAL
+        self.entries = set(self.path.read_bytes().split()) if self.path.is_file() else set()
+
+    def has(self, target: Target, key: str | None) -> bool:
+        """Whether the target was made with that key, and has not been touched since."""
+        return bool(key) and all(map(Path.is_file, target.files)) and self._entry(target, key) in self.entries
+
+    def add(self, draft: Target, key: str | None) -> None:
+        with self.path.open("ab") as stream:
+            stream.write(b"\n" + self._entry(draft, key))
+
+    def close(self) -> None:
+        """The run is complete, so its outputs are now like any other files."""
+        self.path.unlink(missing_ok=True)
+
+    @staticmethod
+    def _entry(target: Target, key: str | None) -> bytes:
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in target.files]
+        return hashlib.sha256(repr((key, files)).encode()).hexdigest().encode()
+
+
+@dataclass(frozen=True)
+class Resumption:
+    key: str | None = None
+    """The same only for the same inputs and options. None if they cannot be told."""
+    journal: Journal | None = None
+
+
+@contextmanager
+def staged(targets: Sequence[Target], resumption: Resumption = Resumption()) -> Iterator[list[Target]]:
+    """Stand-ins to write to. They take the targets' places if the block ends well."""
+    try:
+        with ExitStack() as stack:
+            drafts = [stack.enter_context(_draft(target, resumption.key)) for target in targets]
+            yield drafts
+            for draft in drafts:
+                _sync(draft.files)
+                draft.data.with_name(_PROGRESS).unlink(missing_ok=True)
+                if resumption.journal:  # first, so that no output is ever there without its entry
+                    resumption.journal.add(draft, resumption.key)
+            for draft, target in zip(drafts, targets, strict=True):
+                _publish(draft, target)
+    except OSError as error:
+        if isinstance(error, ClearcubeError):
+            raise
+        outputs = " and ".join(str(target.data) for target in targets)
+        raise OutputError(
+            f"{outputs}: cannot be written ({error.strerror or error}); check the folder's free space and permissions"
+        ) from error
+
+
+@contextmanager
+def create(
+    targets: Sequence[Target], profiles: Sequence[Profile], resumption: Resumption = Resumption()
+) -> Iterator[Destination]:
+    """Sinks for scenes that appear together once all are complete."""
+    with staged(targets, resumption) as drafts, ExitStack() as stack:
+        folders, key = [draft.data.parent for draft in drafts], resumption.key
+        done, saved = min(_done(folder, key) for folder in folders), time.monotonic()
+        if done:
+            logger.warning("%s: going on from where an earlier run stopped", targets[0].data)
+        else:
+            for folder in folders:
+                _clear(folder)
+            _check_space(targets, profiles)
+        sinks = [
+            stack.enter_context(_open(draft, profile, str(target.data), resumed=done > 0))
+            for draft, profile, target in zip(drafts, profiles, targets, strict=True)
+        ]
+
+        def reached(pixels: int) -> None:
+            nonlocal saved
+            if key and time.monotonic() - saved >= _CHECKPOINT_SECONDS:
+                for sink, folder in zip(sinks, folders, strict=True):
+                    sink.flush()
+                    _checkpoint(folder, key, pixels)
+                saved = time.monotonic()
+
+        yield Destination(sinks, done, reached)
+
+
+@contextmanager
+def _draft(target: Target, key: str | None) -> Iterator[Target]:
+    """In a folder beside the target, which outlives only a run that was stopped after a checkpoint."""
+    name = target.data.name
+    folder = target.data.with_name(f"{name[:48]}.partial-{zlib.crc32(os.fsencode(name)):08x}")
+    folder.mkdir(exist_ok=True)
+    lock, keep = FileLock(folder / _LOCK), False
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise OutputError(f"{target.data}: another run is writing it; wait for that, or choose another name") from None
+    try:
+        if not _done(folder, key):
+            _clear(folder)
+        yield replace(target, data=folder / name, header=target.header and folder / target.header.name)
+    except KeyboardInterrupt:
+        keep = _done(folder, key) > 0
+        raise
+    finally:
+        lock.release()
+        if not keep:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _contents(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.name != _LOCK]
+
+
+def _clear(folder: Path) -> None:
+    for path in sorted(_contents(folder), key=lambda path: path.name != _PROGRESS):
+        path.unlink()
+
+
+def _checkpoint(folder: Path, key: str, done: int) -> None:
+    files = [path for path in _contents(folder) if not path.name.startswith(_PROGRESS)]
+    _sync(files)
+    note = folder / f"{_PROGRESS}.new"
+    note.write_text(json.dumps({"key": key, "done": done, "sizes": {path.name: path.stat().st_size for path in files}}))
+    note.replace(folder / _PROGRESS)
+
+
+def _done(folder: Path, key: str | None) -> int:
+    """The pixels that the folder's draft holds from a run with that key."""
+    with suppress(OSError, ValueError, KeyError):
+        note = json.loads((folder / _PROGRESS).read_text())
+        if note["key"] == key and all((folder / name).stat().st_size >= size for name, size in note["sizes"].items()):
+            return int(note["done"])
+    return 0
+
+
+def _sync(paths: Sequence[Path]) -> None:
+    for path in paths:
+        with path.open("r+b") as stream:
+            os.fsync(stream.fileno())
+
+
+def _check_space(targets: Sequence[Target], profiles: Sequence[Profile]) -> None:
+    needed: dict[int, float] = {}
+    for target, profile in zip(targets, profiles, strict=True):
+        device, free = target.data.parent.stat().st_dev, shutil.disk_usage(target.data.parent).free
+        size = geotiff.stored_bytes(profile) if target.is_geotiff else profile.grid.window.area * profile.pixel_bytes
+        copies = 2.7 if target.cog else 2 if target.is_photo else 1  # those are made from a plain GeoTIFF
+        needed[device] = needed.get(device, 0) + size * copies
+        if needed[device] > free:
+            raise OutputError(
+                f"{target.data}: needs {needed[device] / 2**20:,.1f} MiB, "
+                f"and the disk has {free / 2**20:,.1f} MiB free; make room or write elsewhere"
+            )
+
+
+def _open(draft: Target, profile: Profile, name: str, *, resumed: bool) -> AbstractContextManager[Sink]:
+    if draft.header:
+        return envi.write(draft.data, draft.header, profile, name)
+    if draft.is_geotiff:
+        if profile.encoding.dtype == "float16":
+            raise OptionError(f"{name}: GeoTIFF cannot hold float16; pass --dtype float32")
+        return (geotiff.write_cog if draft.cog else geotiff.write)(draft.data, profile, resumed=resumed)
+    if draft.is_photo:
+        return photo.write(draft.data, profile, name, resumed=resumed)
+    if profile.grid.is_placed or profile.encoding.nodata is not None:
+        logger.warning("%s: a .npy file keeps no georeferencing, nodata value or other metadata", name)
+    return npy.write(draft.data, profile)
+
+
+def _publish(draft: Target, target: Target) -> None:
+    # An ENVI scene exists only with its header, so the old one goes first and the new one comes last.
+    for stale in (*(Path(f"{target.data}{suffix}") for suffix in _SIDECARS), *target.files[1:]):
+        stale.unlink(missing_ok=True)
+    for source, path in zip(draft.files, target.files, strict=True):
+        source.replace(path)
