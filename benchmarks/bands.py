@@ -2,16 +2,13 @@
 
 python benchmarks/bands.py ablation SCENE...    # what the regression, a fixed field and the trees each give
 python benchmarks/bands.py classifier           # Indian Pines' junk bands before and after; needs tensorly
-python benchmarks/bands.py large                # time and memory, file to file
 """
 
 import logging
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import measure, write_scene
 
 FIELDS = {
     "trees, no pairs": {"connectivity": 0},
@@ -24,11 +21,12 @@ def ablation(paths: list[str]) -> None:
     """The middle ten bands of at most 200 x 200 pixels, each stretched to 0..1, get Gaussian noise."""
     import clearcube
     from clearcube.api.inputs import load
-    from clearcube.api.running import Run
     from clearcube.engine.budget import Resources
+    from clearcube.engine.restore import restore
     from clearcube.methods.denoise import Denoising
     from clearcube.methods.denoise.junk import BandRestorer
     from clearcube.methods.denoise.rtf import no_signal
+    from clearcube.raster.scene import ArraySink, Destination
 
     print("| Scene | Noise | regression alone |", " | ".join(FIELDS), "| auto |\n" + "|---" * 7 + "|")
     for path in paths:
@@ -41,7 +39,9 @@ def ablation(paths: list[str]) -> None:
             noisy = truth.copy()
             noisy[bands] += np.random.default_rng(0).normal(0, sigma / 255, truth[bands].shape)
             alone = BandRestorer(Denoising(selective=True, bands=tuple(bands)), lambda _: no_signal)
-            results = [Run(load(noisy), alone, Resources.parse(None, None), None, None).to_array(noisy)]
+            sink = ArraySink(load(noisy).profile)
+            restore(load(noisy), alone, Destination([sink]), Resources.parse(None, None))
+            results = [sink.values]
             results += [clearcube.denoise(noisy, bands=bands, method="rtf", **options) for options in FIELDS.values()]
             results.append(clearcube.denoise(noisy, bands=bands))
             scores = (clearcube.score(result[bands], truth[bands], peak=1).psnr for result in results)
@@ -87,16 +87,6 @@ def classifier() -> None:
         print(f"{name}: {right / (halves >= 0).sum():.1%}")
 
 
-def large() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        header = Path(folder, "scene.hdr")
-        write_scene(header, 224, 1000, 1000)
-        for method in ("auto", "rtf"):
-            options = "--bands", "60-64,110-119,160-164", "--method", method
-            run = measure("-m", "clearcube", "denoise", header, Path(folder, f"{method}.tif"), *options)
-            print("{}: {:.1f} s, {:.2f} GiB".format(method, *run))
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     match sys.argv[1:]:
@@ -104,7 +94,5 @@ if __name__ == "__main__":
             ablation(paths)
         case ["classifier"]:
             classifier()
-        case ["large"]:
-            large()
         case _:
             sys.exit(__doc__)

@@ -55,7 +55,7 @@ def _run_batch(job: Job, given: list[FilePath], folders: Outputs, resources: Res
         name = name.with_suffix(".tif") if job.cog else name
         names = name, name.with_suffix(".tif"), name.with_suffix(".html")
         outputs = Outputs(*(each and Path(each, own) for each, own in zip(astuple(folders), names, strict=True)))
-        planned[source] = outputs, job.key(source, scene)
+        planned[source] = outputs, job.key(source, scene, outputs)
         inputs += scene.files
     for folder in map(Path, filter(None, astuple(folders))) if planned else ():
         make_folder(folder)

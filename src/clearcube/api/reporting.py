@@ -109,7 +109,8 @@ def report_series(
     clearest = scenes[series.survey.shares.sum(axis=(1, 2, 3)).argmax()]
     part = SceneSampler(clearest).find(_SERIES_SIDE)
     blocks = part.coarsened(series.ratio)
-    views = _views(profile, clearest.profile.physical(clearest.read(part)), [], 9)
+    seasons = [scenes[index].profile.physical(scenes[index].read(part)) for index in _evenly(len(scenes), 8)]
+    views = _views(profile, np.hstack([*seasons, clearest.profile.physical(clearest.read(part))]), [], 9)
     lattice = Lattice.of(part.shape, series.bands * (2 * len(results) + len(scenes)))
     pictured = _evenly(len(results), _SERIES_PICTURES // len(views))
 

@@ -64,9 +64,9 @@ class Job:
         scene = load(source, self.masks, self.nodata, request=Request(self.variable))
         return cropped(scene, part_of(scene, self.window, self.bounds))
 
-    def key(self, source: Source, scene: Scene) -> str | None:
+    def key(self, source: Source, scene: Scene, outputs: Outputs) -> str | None:
         key = self.recipe.key([source, *self.masks], scene.files)
-        return key and f"{key}{'-cog' * self.cog}"
+        return key and f"{key} {self.targets(outputs)[0].data.resolve()} {self.cog}"
 
     def targets(self, outputs: Outputs) -> list["Target"]:
         """Of the result and the residual."""
@@ -100,7 +100,7 @@ class Job:
         targets, (prepared, method) = self.targets(outputs), self.prepare(scene)
         profiles = self._profile(prepared, method, masks=targets[0].holds_masks), residual_profile(prepared.profile)
         stamped = [self.recipe.stamped(profile) for profile in profiles[: len(targets)]]
-        with create(targets, stamped, Resumption(self.key(source, scene), journal)) as destination:
+        with create(targets, stamped, Resumption(self.key(source, scene, outputs), journal)) as destination:
             restore(prepared, method, destination, resources)
         return targets[0].data
 

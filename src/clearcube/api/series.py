@@ -16,9 +16,9 @@ from clearcube.api.dated import Dated, by_date, date_of, paths_in
 from clearcube.api.inputs import Box, Source, is_labelled, is_path, load, open_mask, part_of
 from clearcube.engine.budget import Resources
 from clearcube.engine.fusion import survey
-from clearcube.errors import ClearcubeError, InputError, OptionError
+from clearcube.errors import InputError, OptionError
 from clearcube.io.products import Request
-from clearcube.io.scenes import open_scene
+from clearcube.io.scenes import files_of
 from clearcube.io.warping import same_crs
 from clearcube.methods import find_method
 from clearcube.methods.contract import Footprint
@@ -132,7 +132,12 @@ def open_series(fine: Dated, coarse: Dated, reading: Reading, resources: Resourc
     )
     sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
     files = [name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files]
-    return Inputs(series, stack, sources, files + [name for each in coarse_sources.values() for name in _files(each)])
+    return Inputs(
+        series,
+        stack,
+        sources,
+        files + [name for each in coarse_sources.values() if is_path(each) for name in files_of(Path(each))],
+    )
 
 
 def make_fuser(method: str, options: Fusing) -> Fuser:
@@ -148,16 +153,6 @@ def make_fuser(method: str, options: Fusing) -> Fuser:
 
         fuser = kind(options, teach)
     return fuser
-
-
-def _files(source: Source) -> Sequence[str]:
-    """Of a coarse image. A damaged one matters only if a date needs it."""
-    if not is_path(source):
-        return []
-    try:
-        return open_scene(Path(source), Request(clear=True)).files
-    except ClearcubeError:
-        return [str(source)]
 
 
 def _block_side(ratio: float, fine: Scene) -> int:

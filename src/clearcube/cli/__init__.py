@@ -23,7 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        return _fail(f"{error} See clearcube --help.", 2)
+        # With one path given, the parser takes it for the output, and would ask for the scene.
+        text = str(error).replace("parameter SCENES requires an argument", "needs a scene and then an output")
+        return _fail(f"{text} See clearcube --help.", 2)
     except BatchError as error:
         for failure in error.failures.values():
             _fail(str(failure), 1)

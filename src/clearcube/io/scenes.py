@@ -1,5 +1,6 @@
 """Opening a file as a scene, whatever its format."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def open_scene(path: Path, request: products.Request = products.Request(), *, cl
             f"{error.filename or path}: cannot be read ({error.strerror}); check its permissions"
         ) from error
     return replace(scene, profile=with_named_wavelengths(scene.profile))
+
+
+def files_of(path: Path) -> list[str]:
+    """Those that a scene is read from. A plain GeoTIFF need not be opened for that, nor a damaged scene refused."""
+    if path.suffix.lower() not in (".tif", ".tiff") or products.module_of(path):
+        with suppress(ClearcubeError):
+            return list(open_scene(path, products.Request(clear=True)).files)
+    return [str(each) for each in (path, Path(f"{path}.aux.xml"), Path(f"{path}.msk")) if each.exists()]
 
 
 def _open(path: Path, classes: bool) -> Scene:

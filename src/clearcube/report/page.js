@@ -72,7 +72,7 @@ function draw() {
   element("mark").style.top = `${(100 * (data.rows[row] + 0.5)) / data.shape[0]}%`;
   element("mark").style.left = `${(100 * (data.columns[column] + 0.5)) / data.shape[1]}%`;
   const place = `column ${data.corner[1] + data.columns[column]}, row ${data.corner[0] + data.rows[row]}`;
-  element("pixel").textContent = `Spectra at ${place}${date && ` on ${date}`}`;
+  element("pixel").textContent = `${data.bands.length > 1 ? "Spectra" : "The pixel"} at ${place}${date && ` on ${date}`}`;
   const spectra = data.probes.slice(0, 2).map((probe) => ({
     label: probe.label,
     xs: bandAxis,

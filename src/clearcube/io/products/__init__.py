@@ -41,10 +41,14 @@ class Request:
 
 def read(path: Path, request: Request) -> Scene | None:
     """None if the file is no product after all."""
+    module = module_of(path)
+    return import_module(f"{__name__}.{module}").read(path, request) if module else None
+
+
+def module_of(path: Path) -> str | None:
     for module, names in PRODUCTS.items():
         if any(re.fullmatch(pattern, path.name, re.IGNORECASE) for pattern in names):
-            scene: Scene | None = import_module(f"{__name__}.{module}").read(path, request)
-            return scene
+            return module
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, pixel_unshuffle
 
 from clearcube.methods.networks import has_bfloat16, mixed_precision, placed, seeded
 from clearcube.methods.upscale.gfsrgan.discriminator import GAMES, SIDE, vgg128
@@ -30,9 +31,21 @@ _PAPER_RECIPE = {
     "pixel_weight": 0.01,
     "adversarial_weight": 0.005,
     "shallow_weight": 0.0,
+    "chequer_weight": 0.0,
+    "jitter": 0,
 }
-_COMPACT_RECIPE = {**_PAPER_RECIPE, "optimiser": "muon", "batch": 4, "discriminator_width": 16}
+_COMPACT_RECIPE = _PAPER_RECIPE | {
+    "optimiser": "muon",
+    "batch": 4,
+    "discriminator_width": 16,
+    "pixel_weight": 1.0,
+    "adversarial_weight": 0.1,
+    "shallow_weight": 2.0,
+    "chequer_weight": 150.0,
+    "jitter": 1,
+}
 _PART = 4
+_JITTER = 16  # pixels
 # The shares of the budget at which the paper's rates halve, if its stages have 1,000,000 and 400,000 steps.
 _HALVINGS = {1: (0.2, 0.4, 0.6, 0.8), 2: (0.125, 0.25, 0.5, 0.75)}
 
@@ -85,6 +98,10 @@ class Lesson(UpscalingLesson):
             real, fake = (self.discriminator(images - 0.5).float() for images in (truth, result))
         adversarial, discriminator = self.game(real, fake)
         weighted = self.recipe["pixel_weight"] * pixel + self.recipe["adversarial_weight"] * adversarial
+        weighted += self.recipe["chequer_weight"] * _chequer(result - truth)
+        if self.recipe["jitter"]:  # VGG's pooling would otherwise reward a pattern in step with it
+            rows, columns = (slice(start, start + SIDE - _JITTER) for start in random.integers(_JITTER, size=2))
+            result, truth = result[..., rows, columns], truth[..., rows, columns]
         return [self._perceptual(result, truth) + weighted, discriminator]
 
     def errors(self, random: np.random.Generator) -> tuple[Array, Array]:
@@ -117,3 +134,8 @@ class Lesson(UpscalingLesson):
             for ours, theirs in zip(self.vgg(result), self.vgg(truth), strict=True)
         )
         return deepest + float(self.recipe["shallow_weight"]) * torch.stack(shallow).mean()
+
+
+def _chequer(error: Tensor) -> Tensor:
+    """How much of the error repeats with each coarse pixel, over 16 x 16 of them."""
+    return avg_pool2d(pixel_unshuffle(error, SCALE), 16, 8).abs().mean()

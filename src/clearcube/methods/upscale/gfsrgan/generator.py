@@ -1,7 +1,7 @@
 """GFSRGAN's generator: one feedback block, run several times with the same weights.
 
 Fine features stay at the coarse resolution, as 16 groups of channels on a grid that is shifted by half a pixel. On
-that grid, the 8 x 8 convolutions of stride 4, transposed or not, are plain 2 x 2 ones, which are faster.
+that grid, the 8 x 8 convolutions of stride 4, transposed or not, are plain 2 x 2 ones.
 """
 
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """SSADFN: a recurrent network over the bands. docs/methods.md gives the paper, and where this departs from it."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -14,7 +16,7 @@ from clearcube.raster import Array
 
 _REACH = 10  # pixels, besides the adjacent patches
 _LARGEST_CELL = 128
-LONGEST_RUN = 32
+_LONGEST_RUN = 32
 
 
 class Ssadfn:
@@ -27,7 +29,7 @@ class Ssadfn:
 
     def footprint(self, shape: tuple[int, int, int]) -> Footprint:
         bands, sizes = shape[0], self.network.sizes
-        run_bytes = min(bands, LONGEST_RUN) * (4 * sizes.width + 16 * sizes.scale**2) + 80 * sizes.width
+        run_bytes = min(bands, _LONGEST_RUN) * (4 * sizes.width + 16 * sizes.scale**2) + 80 * sizes.width
         pixel_bytes = run_bytes + (40 + 4 * sizes.scale**2) * bands
         footprint = self.options.footprint(bands, _REACH + sizes.patch, pixel_bytes, _LARGEST_CELL)
         return footprint._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES + 80 * sizes.width * BATCH_PIXELS)
@@ -36,13 +38,12 @@ class Ssadfn:
         windows = scene.sample(64, SAMPLES)
         units = Units.of(windows)
         sensor = Sensor(self.options.scale, self.options.mtf, noise_of(windows, units, self.options.mtf))
-        return Projection(self._detail, sensor, units)
+        return Projection(partial(self._detail, np.flatnonzero(units.varies)), sensor, units)
 
-    def _detail(self, images: Array) -> Array:
+    def _detail(self, live: Array, images: Array) -> Array:
         """A long spectrum is dealt into runs that are too short to be forgotten. Flat bands take no part."""
         detail = np.zeros((len(images), *(size * self.options.scale for size in images.shape[1:])), np.float32)
-        live = np.flatnonzero(np.ptp(images, axis=(1, 2)))
-        count = -(-len(live) // LONGEST_RUN)
+        count = -(-len(live) // _LONGEST_RUN)
         with torch.inference_mode(), mixed_precision(self.device):
             for run in (live[first::count] for first in range(count)):
                 _, found = self.network(torch.from_numpy(images[None, run]).to(self.device))

@@ -1,0 +1,206 @@
+"""Time every job and method through every interface, beside the machine's limit. Run it on an idle machine.
+
+    python benchmarks/run.py [WORD ...]
+
+Words narrow it down: jobs, methods, band counts and sizes, as in `upscale auto 3 large`.
+"""
+
+import json
+import math
+import os
+import sys
+import tempfile
+import time
+import timeit
+from itertools import product
+from pathlib import Path
+
+from harness import ground, measure, write_tiff
+
+METHODS = {
+    "denoise": ["auto", "rtf"],
+    "upscale": ["auto", "bicubic", "ssadfn", "gfsrgan"],
+    "fuse": ["auto", "linear", "stfmlp"],
+}
+PUBLISHED = ("rtf", "ssadfn", "gfsrgan", "stfmlp")  # these get a tenth of the samples
+BANDS = (3, 31, 224)
+SIZES = {"tiny": 0, "usual": 5e6, "large": 5e7}  # samples; a tiny scene has 32 x 32 pixels
+INTERFACES = ("command", "path", "array", "xarray")
+RATIO, FINE_DAYS, DAYS = 16, (1, 7), range(1, 8)
+
+
+def options(job: str, method: str) -> dict:
+    dates = "2020-06-04" if method == "stfmlp" else "2020-06-02..2020-06-06"
+    scale = 4 if method == "gfsrgan" else 2
+    own = {"upscale": {"scale": scale}, "fuse": {"dates": dates}}.get(job, {})
+    return {"method": method, **own, **({"bands": "2"} if method == "rtf" else {})}
+
+
+def prepare(folder: Path, job: str, bands: int, side: int) -> None:
+    import numpy as np
+
+    from clearcube.ops.blocks import block_means
+
+    if job != "fuse":
+        write_tiff(folder / "scene.tif", ground(bands, side))
+    else:
+        ends = ground(bands, side), ground(bands, side, 1)
+        early, late = (np.stack([block_means(band.astype("float32"), RATIO)[0] for band in end]) for end in ends)
+        for day in DAYS:
+            coarse = (
+                early + (late - early) * ((day - 1) / 6) ** 2 + np.random.default_rng(day).normal(0, 10, early.shape)
+            )
+            write_tiff(folder / f"coarse_2020-06-0{day}.tif", coarse.astype("int16"), 30 * RATIO)
+        ends[1][:, side // 4 : side // 2, side // 4 : side // 2] = -9999
+        for day, end in zip(FINE_DAYS, ends, strict=True):
+            write_tiff(folder / f"fine_2020-06-0{day}.tif", end)
+    os.sync()
+
+
+def call(folder: Path, job: str, method: str, interface: str) -> float:
+    """The seconds of one call, with the libraries loaded and any arrays in memory."""
+    import numpy as np
+    import rasterio
+
+    import clearcube
+    from clearcube.methods import find_method
+
+    find_method(job, method)
+    function, given = getattr(clearcube, job), options(job, method)
+    groups = [sorted(folder.glob(f"{name}*.tif")) for name in (("fine", "coarse") if job == "fuse" else ("scene",))]
+    if interface == "path":
+        arguments = [*groups, folder / "out"] if job == "fuse" else [groups[0][0], folder / "out" / "x.tif"]
+    elif interface == "array":
+        arguments = [{path.stem[-10:]: rasterio.open(path).read() for path in paths} for paths in groups]
+        arguments, given = arguments if job == "fuse" else [*arguments[0].values()], given | {"nodata": -9999}
+    else:
+        import rioxarray
+        import xarray
+
+        arguments = [[rioxarray.open_rasterio(path).load() for path in paths] for paths in groups]
+        if job == "fuse":
+            days = ([np.datetime64(path.stem[-10:], "ns") for path in paths] for paths in groups)
+            arguments = [[xarray.concat(images, "time").assign_coords(time=next(days))] for images in arguments]
+        arguments = [images[0].chunk() for images in arguments]
+    start = time.perf_counter()
+    result = function(*arguments, **given)
+    if interface == "xarray":
+        result.compute()
+    return time.perf_counter() - start
+
+
+def copy(folder: Path) -> float:
+    """The seconds to read the inputs, and to write and flush as many bytes as the outputs have."""
+    size, piece, start = (
+        sum(path.stat().st_size for path in folder.glob("out/*")),
+        memoryview(os.urandom(2**22)),
+        time.perf_counter(),
+    )
+    for path in folder.glob("*.tif"):
+        with path.open("rb", 0) as stream:
+            while stream.read(2**22):
+                pass
+    with (folder / "out" / "copy").open("wb", 0) as stream:
+        for done in range(0, size, len(piece)):
+            stream.write(piece[: size - done])
+        os.fsync(stream.fileno())
+    return time.perf_counter() - start
+
+
+def arithmetic() -> dict:
+    """The machine's peak, from a large convolution, and each upscaling network's operations for one coarse pixel."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from clearcube.api.inputs import load_weights
+    from clearcube.engine.budget import Resources
+    from clearcube.engine.sampling import SceneSampler
+    from clearcube.methods import find_method
+    from clearcube.methods.networks import find_device, has_bfloat16
+    from clearcube.methods.upscale import Upscaling
+    from clearcube.raster.scene import array_scene
+
+    torch.set_num_threads(1)
+    device = find_device(None)
+    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+    image, kernel = (
+        torch.randn(shape).to(device, dtype, memory_format=torch.channels_last)
+        for shape in ((1, 64, 256, 256), (64, 64, 3, 3))
+    )
+    seconds = min(timeit.repeat(lambda: torch.conv2d(image, kernel, padding=1)[0, 0, 0, 0].item(), number=1, repeat=20))
+    cores = Resources.parse(None, None).workers if device.type == "cpu" else 1
+    found = {"peak": cores * 2 * kernel.numel() * 256**2 / seconds}
+    for method, bands in [*product(("auto", "ssadfn"), BANDS), ("gfsrgan", 3)]:
+        scale, scene = options("upscale", method)["scale"], array_scene(ground(bands, 32))
+        model = find_method("upscale", method)(Upscaling(scale, weights=load_weights(method, scale, None))).fit(
+            SceneSampler(scene)
+        )
+        with FlopCounterMode(display=False) as counter:
+            model.map(scene.floats(scene.profile.grid.window), scene.profile.grid.window)
+        found[f"upscale {method} {bands}"] = counter.get_total_flops() / 32**2
+    return found
+
+
+def row(job: str, method: str, bands: int, size: str, counts: dict) -> list[str]:
+    side = max(math.isqrt(int(SIZES[size] / bands / (10 if method in PUBLISHED else 1))) // RATIO * RATIO, 32)
+    with tempfile.TemporaryDirectory() as name:
+        folder, cells = Path(name), []
+        measure(__file__, "--", "prepare", folder, job, bands, side)
+        (out := folder / "out").mkdir()
+        for interface in INTERFACES:
+            if interface == "command":
+                series = ["--fine", folder / "fine*", "--coarse", folder / "coarse*", "--out", out]
+                flags = [word for key, value in options(job, method).items() for word in (f"--{key}", value)]
+                paths = series if job == "fuse" else [folder / "scene.tif", out / "x.tif"]
+                seconds, memory, _ = measure("-m", "clearcube", job, *paths, *flags)
+                limits = {
+                    "copy": copy(folder),
+                    "arithmetic": counts.get(f"{job} {method} {bands}", 0) * side**2 / counts["peak"],
+                }
+            else:
+                _, memory, text = measure(__file__, "--", "call", folder, job, method, interface)
+                seconds = float(text)
+            cells.append((seconds, memory))
+            for path in out.iterdir():
+                path.unlink()
+    kind = max(limits, key=limits.get)
+    timings = ["{:.2f} s, {:.2f}".format(*cell) for cell in cells]
+    return [
+        f"{job} `{method}`",
+        f"{bands}x{side}x{side}",
+        *timings,
+        f"{limits[kind]:.2g} s, {kind}",
+        f"{cells[1][0] / limits[kind]:.1f}",
+    ]
+
+
+def main(words: set[str]) -> None:
+    def wanted(choices):
+        return [choice for choice in choices if str(choice) in words] or choices
+
+    counts = json.loads(measure(__file__, "--", "arithmetic")[2])
+    with tempfile.TemporaryDirectory() as folder:
+        measure(__file__, "--", "prepare", folder, "denoise", 31, 32)
+        tiny = measure("-m", "clearcube", "info", Path(folder, "scene.tif"))[0]
+    print(f"The peak is {counts['peak'] / 1e9:.0f} GFLOP/s. A tiny `info` takes {tiny:.2f} s. Memory is in GiB.\n")
+    print("| Job | Scene | Command | Path | Array | xarray | Limit | Path over limit |\n" + "|---" * 8 + "|")
+    methods = wanted([method for each in METHODS.values() for method in each])
+    for job in wanted(list(METHODS)):
+        for method, bands, size in product(METHODS[job], wanted(BANDS), wanted(list(SIZES))):
+            if method in methods and bands <= (3 if method == "gfsrgan" else 40 if job == "fuse" else 224):
+                print("|", " | ".join(row(job, method, bands, size, counts)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--", "prepare", folder, job, bands, side]:
+            prepare(Path(folder), job, int(bands), int(side))
+        case ["--", "call", folder, *case]:
+            import logging
+
+            logging.disable()
+            print(call(Path(folder), *case))
+        case ["--", "arithmetic"]:
+            print(json.dumps(arithmetic()))
+        case words:
+            main(set(words))
