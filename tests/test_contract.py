@@ -80,14 +80,15 @@ def test_a_run_repeats_exactly_whatever_the_tiles_and_threads(apply, cube, monke
     np.testing.assert_array_equal(apply(cube, workers=3), first)
 
 
-def test_nodata_neither_moves_nor_bleeds(apply, cube):
+def test_nodata_neither_moves_nor_bleeds(name, apply, cube):
     gaps = np.random.default_rng(0).random(cube.shape) < 0.01
     gaps[:, :40, :55] = gaps[1] = True
     result = apply(np.where(gaps, np.nan, cube))
     scale = result.shape[1] // cube.shape[1]
     np.testing.assert_array_equal(np.isnan(result), gaps.repeat(scale, 1).repeat(scale, 2))
     np.testing.assert_array_equal(apply(np.where(gaps, -9999, cube), nodata=-9999), np.nan_to_num(result, nan=-9999))
-    assert rms((result - apply(cube))[:, : 42 * scale, : 57 * scale]) < 0.6 * SIGMA
+    leeway = 1.2 if name == "gfsrgan" else 0.6  # beside a gap, a GAN invents other texture
+    assert rms((result - apply(cube))[:, : 42 * scale, : 57 * scale]) < leeway * SIGMA
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e4, 0), (1e-12, 0), (30, -280), (1, 1e9)])

@@ -184,6 +184,13 @@ def test_flat_ground_stays_flat(method, level):
     np.testing.assert_allclose(result, level, rtol=1e-6, atol=1e-25)
 
 
+def test_gfsrgan_leaves_no_chequer_on_a_clear_sky():
+    sky = np.linspace([60, 110, 200], [80, 130, 210], 48).T[..., None].repeat(48, 2)
+    sky[:, :3, :6], sky[:, :3, -6:] = 0, 255
+    big = clearcube.upscale(sky, scale=4, method="gfsrgan")
+    assert np.ptp(big[:, 80:160, 20:170], axis=2).max() < 0.1
+
+
 def test_the_protocols_have_the_papers_sizes():
     chikusei, pavia = protocol.PROTOCOLS.values()
     assert [len(range(200)[each.bands]) for each in (chikusei, pavia)] == [31, 31]

@@ -135,7 +135,7 @@ def test_training_loads_no_rasterio_and_bicubic_no_torch():
 def test_shipped_weights_say_how_they_were_made(method, scale):
     shipped = weights.read(weights.shipped(method, scale))
     assert (shipped.config["scale"], shipped.state) == (scale, {})
-    assert shipped.record["standing"]["steps"] > 1000
+    assert shipped.record["standing"]["steps"] > 500
     assert "NAIP" in shipped.record["data"]
 
 

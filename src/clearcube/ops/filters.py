@@ -46,6 +46,11 @@ def box_mean(images: Array, step: int = 1) -> Array:
     return mean
 
 
+def local_contrast(images: Array) -> Array:
+    """How far the pixels around each lie from a smooth surface."""
+    return box_mean(abs(images - box_mean(images)))
+
+
 def bin_sum(images: Array) -> Array:
     """Sums over blocks of 2 x 2 pixels. An odd last row or column is a block of its own."""
     for axis in (-2, -1):

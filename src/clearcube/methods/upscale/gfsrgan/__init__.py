@@ -9,11 +9,14 @@ from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision
 from clearcube.methods.upscale import Upscaling
 from clearcube.methods.upscale.gfsrgan.generator import CHANNELS, SCALE, Generator
 from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes
+from clearcube.ops.filters import local_contrast
+from clearcube.ops.resampling import resize
 from clearcube.ops.sensor import Sensor
 from clearcube.ops.units import Units
 from clearcube.raster import Array
 
 _CELL, _HALO = 128, 16
+_FLAT = 0.005  # of the scene's range
 
 
 class Gfsrgan:
@@ -34,11 +37,19 @@ class Gfsrgan:
         return Footprint(_CELL, _HALO, pixel_bytes, fit_bytes(CHANNELS), SCALE, 6 * CHANNELS, TORCH_BYTES)
 
     def fit(self, scene: Sampler) -> Projection:
-        return Projection(self._enlarged, Sensor(SCALE), Units.of_range(scene.sample(64, SAMPLES)))
+        return Projection(self._detail, Sensor(SCALE), Units.of_range(scene.sample(64, SAMPLES)))
 
-    def _enlarged(self, images: Array) -> Array:
-        """A grey image goes in as all three colours, and comes out as their mean."""
+    def _detail(self, images: Array) -> Array:
+        """A grey image goes in as all three colours. An empty or flat band goes in as the others, and gets nothing."""
+        live = np.ptp(images, axis=(1, 2), keepdims=True) > 0
+        others = (images * live).sum(axis=0) / max(int(live.sum()), 1)
+        images = np.where(live, images, others)
         colours = torch.from_numpy(images).expand(1, CHANNELS, -1, -1)
         with torch.inference_mode(), mixed_precision(self.device):
             found = self.network(colours.to(self.device))[0][0]
-        return np.ascontiguousarray((found if len(images) == CHANNELS else found.mean(0, keepdim=True)).cpu().numpy())
+        fine = (found if len(images) == CHANNELS else found.mean(0, keepdim=True)).cpu().numpy()
+        # With nothing to vary it, the texture of flat ground would be the same in every pixel: a chequer.
+        share = np.minimum(local_contrast(images).max(axis=0) / _FLAT, 1) ** 2
+        detail: Array = np.subtract(fine, Sensor(SCALE).enlarge(images), order="C")
+        detail *= resize(share, *detail.shape[1:]).clip(0, 1) * live
+        return detail
