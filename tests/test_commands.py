@@ -97,3 +97,16 @@ def test_demo_restores_indian_pines(tmp_path, run, refused):
 def test_info_counts_its_fit_in_the_budget():
     with pytest.raises(clearcube.ClearcubeError, match="memory budget"):
         clearcube.info(np.zeros((2000, 70, 70), "uint8"), memory="420MiB")
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "extra"),
+    [
+        ("distributed", ["denoise", "out.tif", "--scheduler", "x"], "dask"),
+        ("huggingface_hub", ["score", "in.tif", "--lpips"], "perceptual"),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(refused, tmp_path, monkeypatch, module, options, extra):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, module, None)
+    refused(options[0], write_tiff("in.tif", counts(3)), *options[1:], saying=[f"pip install 'clearcube[{extra}]'"])

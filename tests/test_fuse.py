@@ -13,7 +13,7 @@ from seasons import RATIO, arrays, on, reduced, truth
 
 import clearcube
 from clearcube.api.fusing import make_fuser
-from clearcube.api.series import open_series
+from clearcube.api.series import Reading, open_series
 from clearcube.engine import fusion
 from clearcube.engine.budget import Resources
 from clearcube.methods import METHODS
@@ -143,7 +143,7 @@ def test_cells_threads_and_passes_do_not_show(method, monkeypatch):
 
 @every_method
 def test_what_maps_a_cell_survives_pickling(method):
-    series = open_series(*arrays(), None, None, None, None, Resources.parse(1, None)).series
+    series = open_series(*arrays(), Reading(*[None] * 7), Resources.parse(1, None)).series
     predictor = make_fuser(method, Fusing(steps=1 if method == "stfmlp" else None)).fit(series)
     pair, whole = (predictor.prepare, predictor.plan(on(20).toordinal())), series.window
     first, again = (

@@ -66,7 +66,7 @@ class Job:
 
     def key(self, source: Source, scene: Scene, outputs: Outputs) -> str | None:
         key = self.recipe.key([source, *self.masks], scene.files)
-        return key and f"{key} {self.targets(outputs)[0].data.resolve()} {self.cog}"
+        return key and f"{key} {Path(outputs.out or '').resolve()} {self.cog}"
 
     def targets(self, outputs: Outputs) -> list["Target"]:
         """Of the result and the residual."""

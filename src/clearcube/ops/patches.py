@@ -13,6 +13,7 @@ from clearcube.raster import Array
 LARGEST_PATCH = 5
 _GUIDES = 56  # dimensions that a group's model may have; its cost is cubic in this
 _GROUP = 300  # patches; twice as many where even narrow ones have many dimensions to estimate
+_CACHED_SAMPLES = 2**17
 _FEATURES = 14
 _NEARNESS = 0.05  # how far apart, in features, one pixel of distance puts two patches
 
@@ -92,12 +93,14 @@ class _Patches:
         self.runs = np.ascontiguousarray(sliding_window_view(interleaved, shape[1] * count)[::count])
         self.offsets = np.arange(shape[0]) * columns
         self.sums = np.zeros_like(self.runs)
+        # As single items, runs are scattered several times as fast.
+        self.whole_runs = self.sums.view((np.void, self.sums[0].nbytes))[:, 0]
         self.weights = np.zeros(images[0].size, dtype)
         self.taper = np.outer(*(np.hanning(size + 4)[2:-2] for size in shape)).astype(dtype)
 
     def read(self, corners: Array) -> Array:
-        rows: Array = self.runs.take(corners[:, None] + self.offsets, axis=0)
-        return rows.reshape(len(corners), -1)
+        rows: Array = self.runs.take(corners[..., None] + self.offsets, axis=0)
+        return rows.reshape(*corners.shape, -1)
 
     def reduced(self, corners: Array, dimensions: int) -> Array:
         """The patches' leading principal components."""
@@ -106,12 +109,12 @@ class _Patches:
         axes = np.ascontiguousarray(np.linalg.eigh(some.T @ some)[1][:, ::-1][:, :dimensions])
         return np.vstack([self.read(part) @ axes for part in np.array_split(corners, len(corners) // 1024 + 1)])
 
-    def add(self, corners: Array, estimates: Array, weight: float) -> None:
-        """Count in (patch row, patch, value) estimates that are already multiplied by the weight and the taper."""
-        for places, row in zip(corners + self.offsets[:, None], estimates, strict=True):
-            row += self.sums.take(places, axis=0)
-            self.sums[places] = row
-        self.weights[corners] += weight
+    def add(self, corners: Array, estimates: Array, weights: Array) -> None:
+        """Count in (patch row, group, patch, value) estimates, already multiplied by their weights and the taper."""
+        for offset, row in zip(self.offsets, estimates, strict=True):
+            row += self.sums.take(corners + offset, axis=0)
+            self.whole_runs[corners + offset] = row.view(self.whole_runs.dtype)[..., 0]
+        self.weights[corners] += weights[:, None]
 
     def average(self, out: Array) -> None:
         count, rows, columns = self.images.shape
@@ -140,7 +143,8 @@ def _group(features: Array, size: int) -> Array:
         for _ in range(3):
             direction = spread @ (direction / (abs(direction).max(axis=1, keepdims=True) + 1e-20))
         order = np.argpartition((members @ direction)[..., 0], groups.shape[1] // 2, axis=1)
-        groups = np.take_along_axis(groups, order, axis=1).reshape(2 * len(groups), -1)
+        order += np.arange(0, groups.size, groups.shape[1])[:, None]
+        groups = groups.take(order).reshape(2 * len(groups), -1)
     return groups
 
 
@@ -151,22 +155,24 @@ def _filter_groups(patches: _Patches, corners: Array, guides: Array, levels: Arr
     strengths, axes = np.linalg.eigh(guides.mT @ guides / members)
     gains = _shrinkage(strengths / levels[:, None], dimensions, members)
     taper = patches.taper.repeat(len(patches.images))
-    for group, gain in enumerate(gains):
-        kept = np.flatnonzero(gain)
-        weight = float(1 / (1 + gain @ gain) / levels[group])
+    weights = (1 / (1 + np.vecdot(gains, gains)) / levels).astype(guides.dtype)
+    counts, slopes = np.count_nonzero(gains, axis=1), (gains / np.maximum(strengths, 1e-6)).astype(guides.dtype)
+    # Groups that keep about as many directions go together, as many as the cache holds.
+    together = max(_CACHED_SAMPLES // (members * taper.size), 1)
+    for some in np.split(np.argsort(counts, kind="stable"), range(together, len(counts), together)):
+        kept = slice(dimensions - counts[some[-1]], None)
         # With a constant among the factors, one product gives the mean and the regression.
-        factors = np.ones((members, len(kept) + 1), guides.dtype)
-        factors[:, 1:] = guides[group] @ axes[group][:, kept]
-        noisy = patches.read(corners[group])
-        first = noisy[0].copy()
+        factors = np.ones((len(some), members, counts[some[-1]] + 1), guides.dtype)
+        factors[..., 1:] = guides[some] @ axes[some, :, kept]
+        noisy = patches.read(corners[some])
+        first = noisy[:, :1].copy()
         noisy -= first  # keeps the sums small, for precision
-        loadings = factors.T @ noisy
-        loadings[1:] *= (gain[kept] / strengths[group, kept])[:, None]
-        loadings[0] += members * first
-        loadings *= taper * (weight / members)
-        patches.add(
-            corners[group], factors @ loadings.reshape(len(loadings), patches.shape[0], -1).swapaxes(0, 1), weight
-        )
+        loadings = factors.mT @ noisy
+        loadings[:, 1:] *= slopes[some, kept, None]
+        loadings[:, :1] += members * first
+        loadings *= taper * (weights[some, None, None] / members)
+        by_row = loadings.reshape(*loadings.shape[:2], patches.shape[0], -1).transpose(2, 0, 1, 3)
+        patches.add(corners[some], factors @ by_row, weights[some])
 
 
 def _shrinkage(strengths: Array, dimensions: int, members: int) -> Array:

@@ -75,11 +75,11 @@ def enlarge(images: Array, scale: int, window: Window, onto: Array | None = None
 
 def _runs(matrix: Array) -> _Runs:
     """Runs of the matrix's lines, each with the span outside which they are zero."""
-    starts = range(0, len(matrix), _RUN)
-    spans = (np.flatnonzero(matrix[start : start + _RUN].any(axis=0)) for start in starts)
-    return [
-        (slice(start, start + _RUN), slice(span[0], span[-1] + 1)) for start, span in zip(starts, spans, strict=True)
-    ]
+    padded = np.zeros((len(matrix) + -len(matrix) % _RUN, matrix.shape[1]), bool)
+    np.not_equal(matrix, 0, out=padded[: len(matrix)])
+    used = padded.reshape(-1, _RUN, matrix.shape[1]).max(axis=1)
+    spans = zip(used.argmax(axis=1).tolist(), (matrix.shape[1] - used[:, ::-1].argmax(axis=1)).tolist(), strict=True)
+    return [(slice(run * _RUN, (run + 1) * _RUN), slice(*span)) for run, span in enumerate(spans)]
 
 
 def _along_columns(matrix: Array, runs: _Runs, images: Array) -> Array:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 _REDUCTION, _LEAST_WIDTH = 16, 4
+_BY_BYTES = {4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _POOLING_REACH = 8  # pixels
 
 
@@ -18,10 +19,13 @@ def steps(images: Tensor) -> Tensor:
 
 
 def pixel_shuffle(features: Tensor, scale: int) -> Tensor:
-    """The same as torch's own, which takes four times as long on a CPU."""
+    """The same as torch's own, which takes many times as long on a CPU."""
     images, _, rows, columns = features.shape
-    squares = features.view(images, -1, scale, scale, rows, columns)
-    return squares.permute(0, 1, 4, 2, 5, 3).reshape(images, -1, rows * scale, columns * scale)
+    runs = features.permute(0, 2, 3, 1).reshape(images, rows, columns, -1, scale, scale)
+    if not features.requires_grad:  # each run of fine pixels then moves as one number
+        runs = runs.contiguous().view(_BY_BYTES.get(scale * features.element_size(), features.dtype))
+    lines = runs.permute(0, 3, 1, 4, 2, 5).reshape(images, -1, rows * scale, columns * runs.shape[-1])
+    return lines if features.requires_grad else lines.contiguous().view(features.dtype)
 
 
 def feature_shuffle(features: Tensor, scale: int) -> Tensor:

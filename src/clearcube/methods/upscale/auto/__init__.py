@@ -9,7 +9,7 @@ from clearcube.methods.upscale import SCALES, Upscaling
 from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.methods.upscale.guides import MOST_GUIDES, Guides
 from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes, noise_of
-from clearcube.ops.filters import box_mean, box_sum, turned
+from clearcube.ops.filters import local_contrast, turned
 from clearcube.ops.sensor import Sensor
 from clearcube.ops.units import Units, neighbour_steps
 from clearcube.raster import Array
@@ -51,14 +51,14 @@ class AutoUpscaler:
                 source, target = (turned(stack[start : start + network.channels], turn) for stack in (images, detail))
                 channels = torch.from_numpy(source[np.arange(network.channels) % len(source)].copy())
                 found = network(channels[None].to(device))[0, : len(source)].cpu().numpy()
-                lines = found.reshape(*source.shape[:2], network.scale, -1)
-                lines *= _relevance(source).repeat(network.scale, 2)[:, :, None]
-                target[...] = found
+                lines = (*source.shape[:2], network.scale, -1)  # splitting an axis leaves any view a view
+                relevance = _relevance(source).repeat(network.scale, 2)[:, :, None]
+                np.multiply(found.reshape(lines), relevance, out=target.reshape(lines))
         return detail
 
 
 def _relevance(images: Array) -> Array:
     """1, and less where an image is far flatter than the others, whose edges the network would lend it."""
-    contrast = box_sum(abs(images - box_mean(images)))
+    contrast = local_contrast(images)
     relevance: Array = np.minimum(_FLATTER * contrast / (contrast.max(axis=0) + 1e-20), 1)
     return relevance

@@ -30,4 +30,4 @@ class DetailNetwork(nn.Module):
         features = self.stem(steps(coarse))
         for block in self.blocks:
             features = block(features).add_(features)
-        return pixel_shuffle(self.head(features).float(), self.scale)
+        return pixel_shuffle(self.head(features), self.scale).float()
