@@ -10,7 +10,7 @@ import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Resampling
 from rasterio.errors import RasterioError
 
 from clearcube.io.gdal import cause, environment, gdal_window
@@ -64,9 +64,13 @@ def write_cog(path: Path, profile: Profile, *, resumed: bool = False) -> Iterato
         yield sink
     # Each of its blocks holds all bands.
     side = next((side for side in (512, 256) if side**2 * profile.pixel_bytes <= _COG_BLOCK_BYTES), 128)
-    options = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer", "resampling": "average"}
+    options = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer", "num_threads": "all_cpus"}
+    factors = [2**level for level in range(1, 32) if max(profile.shape[1:]) > side * 2 ** (level - 1)]
     try:
         with environment():
+            if factors:  # the COG driver would make them with all bands at once, which takes seven times as long
+                with rasterio.open(plain, "r+") as dataset:
+                    dataset.build_overviews(factors, Resampling.average)
             rasterio.shutil.copy(plain, path, driver="COG", blocksize=side, **options)
             rasterio.open(path).close()
     except (RasterioError, CPLE_BaseError) as error:
