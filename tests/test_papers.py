@@ -1,6 +1,7 @@
 """SSADFN and GFSRGAN: their sizes, their equations, their training and their refusals."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from clearcube.methods.upscale.layers import ChannelAttention, feature_shuffle
 from clearcube.methods.upscale.ssadfn import network as ssadfn
 from clearcube.ops.sensor import Sensor
 from clearcube.raster.window import Window
+from clearcube.training import loop
 from clearcube.training.optimisers import Adam, Muon
 from clearcube.training.upscaling import protocol
 from clearcube.training.upscaling.ssadfn import spectral_angle
@@ -161,6 +163,19 @@ def test_gfsrgan_trains_through_both_stages_and_records_them(run, tmp_path, dept
     assert (after.record["perceptual_network"], after.record["gan"], after.config["rcab"]) == (f"vgg{depth}", gan, 0)
     assert not np.array_equal(before.tensors["head.weight"], after.tensors["head.weight"])
     assert clearcube.upscale(fields(1, 8), scale=4, method="gfsrgan", weights=second).shape == (1, 32, 32)
+
+
+def test_a_stopped_second_stage_goes_on_with_its_discriminator(tmp_path, monkeypatch):
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    options = {"steps": 2, "validation": 0, "vgg": random_vgg(tmp_path / "vgg"), "rate": 0.01}
+    train = partial(clearcube.train, "gfsrgan", fields(3, 64), **options)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "stopped.safetensors", progress=stop)
+    resumed, whole = (weights.read(train(tmp_path / f"{name}.safetensors").path) for name in ("stopped", "whole"))
+    np.testing.assert_equal(resumed.tensors, whole.tensors)
 
 
 def test_the_shipped_gfsrgan_has_been_through_both_stages():

@@ -70,6 +70,8 @@ def test_sentinel2_opens_by_its_safe_folder_or_a_band(refused, tmp_path, offset)
     cloudy = np.isin(classes, [1, 3, 8, 9, 10]).repeat(2, 0).repeat(2, 1)
     scene, part = load(safe, request=Request(clear=True)), Window(3, 5, 18, 22)
     assert (np.isnan(scene.floats(part)) == cloudy[part.slices[1:]]).all()
+    stranger = shutil.copy(next(safe.rglob("*B08_10m.jp2")), safe / "T33UUU_20190101T101010_B08_10m.jp2")
+    assert (load(stranger).profile.bands[0].scale, load(stranger).profile.encoding.nodata) == (1, 0)
     assert date_of(safe / "MTD_MSIL2A.xml") == date(2022, 10, 5)
     refused("info", safe, "--variable", "B08,B11", saying=["no one pixel size"])
 

@@ -1,8 +1,8 @@
 """The job `fuse`."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -10,25 +10,23 @@ from typing import Any
 import numpy as np
 
 from clearcube.api.dated import Dated, Dates, listed_dates
-from clearcube.api.inputs import Box, FilePath, is_labelled, is_path
+from clearcube.api.inputs import Box, FilePath, is_labelled, is_path, refuse_part
+from clearcube.api.predicting import SeriesRun
 from clearcube.api.recipe import Recipe
 from clearcube.api.series import Inputs, Reading, make_fuser, open_series
 from clearcube.api.validation import withhold_each
 from clearcube.engine.budget import Progress, Resources
 from clearcube.engine.cluster import find_cluster
-from clearcube.engine.fusion import Date, dates_at_once, predict, predict_lazily
 from clearcube.engine.lazy import is_lazy
 from clearcube.engine.restore import residual_profile
-from clearcube.engine.stream import tuned_for_cells
 from clearcube.errors import OptionError
 from clearcube.io import dates as dating
-from clearcube.io.staging import Journal, Resumption, create
+from clearcube.io.staging import Journal
 from clearcube.io.target import Target, check_targets, make_folder
-from clearcube.methods.fuse import Fuser, Fusing, Predictor
+from clearcube.methods.fuse import Fuser, Fusing
 from clearcube.methods.fuse.series import Series
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import ArraySink, Destination
 
 logger = logging.getLogger(__name__)
 
@@ -106,8 +104,7 @@ def fuse(
     resources = Resources.parse(workers, memory)
     options = Fusing(uncertainty, preset, patch, steps, seed, device, resources.workers)
     fuser, reading = make_fuser(method, options), Reading(ratio, band_map, mask, nodata, variable, window, bounds)
-    if is_labelled(fine) and out is None and (window is not None or bounds is not None):
-        raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+    refuse_part(fine, window, bounds)
     with find_cluster(scheduler) as cluster:
         inputs = open_series(fine, coarse, reading, replace(resources, cluster=cluster))
         days = _days(inputs.series, fuser, method, dates)
@@ -121,22 +118,13 @@ def fuse(
         if report is not None and out is not None and Path(report).parent == Path(out):
             make_folder(Path(out))
         pages = [] if report is None else [Target.for_page(Path(report))]
-        run = _Run(inputs, fuser, profiles, replace(resources, cluster=cluster, progress=progress))
+        run = SeriesRun(inputs, fuser, profiles, replace(resources, cluster=cluster, progress=progress))
         if out is None:
             check_targets(pages, inputs.files, overwrite=overwrite)
             results = run.to_arrays(days, lazy=is_labelled(fine) and is_lazy(inputs.stack.scenes[0]))
         else:
-            names = ("fused", "uncertainty")[: len(profiles)]
-            targets = {day: [Target(Path(out, f"{name}_{day}.tif"), cog=cog) for name in names] for day in days}
             key = recipe.key(inputs.sources, inputs.files)
-            resumption = Resumption(key and f"{key} {days} {cog}", journal := Journal(Path(out)))
-            every = [target for pair in targets.values() for target in pair]
-            ours = {target for target in every if journal.has(target, resumption.key)}
-            check_targets([*every, *pages], inputs.files, overwrite=overwrite, ours=ours)
-            if ours:
-                logger.warning("%s: keeping the %d result(s) of an earlier run", out, len(ours))
-            run.to_files({day: pair for day, pair in targets.items() if not ours.issuperset(pair)}, resumption)
-            results = {day: pair[0].data for day, pair in targets.items()}
+            results = run.to_files(days, Path(out), key, pages, cog=cog, overwrite=overwrite)
     if report is not None:
         from clearcube.api.reporting import report_series
 
@@ -144,64 +132,12 @@ def fuse(
             Path(report), recipe, inputs, results, profiles[0], withhold_each(inputs, method, options, resources)
         )
     if out is not None:
-        journal.close()
+        Journal(Path(out)).close()
     elif is_labelled(fine):
         from clearcube.api.labelled import stacked
 
         return stacked(fine, results, profiles[0])
     return results
-
-
-@dataclass(frozen=True)
-class _Run:
-    inputs: Inputs
-    fuser: Fuser
-    profiles: list[Profile]
-    resources: Resources
-
-    def to_arrays(self, days: list[date], *, lazy: bool) -> dict[date, Any]:
-        results: dict[date, Any] = {}
-
-        def write(group: list[date], predictor: Predictor, resources: Resources) -> None:
-            common = (
-                self.inputs.stack,
-                predictor.prepare,
-                self._plans(predictor, group),
-                self.inputs.footprint(self.fuser),
-            )
-            if lazy:
-                results.update(zip(group, predict_lazily(*common), strict=True))
-            else:
-                predict(*common, resources, Destination(sinks := [ArraySink(self.profiles[0]) for _ in group]))
-                results.update(zip(group, (sink.values for sink in sinks), strict=True))
-
-        self._in_groups(days, write)
-        return results
-
-    def to_files(self, targets: dict[date, list[Target]], resumption: Resumption) -> None:
-        def write(group: list[date], predictor: Predictor, resources: Resources) -> None:
-            plans, footprint = self._plans(predictor, group), self.inputs.footprint(self.fuser)
-            dated = [replace(each, tags={**each.tags, dating.TAG: str(day)}) for day in group for each in self.profiles]
-            make_folder(targets[group[0]][0].data.parent)
-            with create([target for day in group for target in targets[day]], dated, resumption) as destination:
-                predict(self.inputs.stack, predictor.prepare, plans, footprint, resources, destination)
-
-        if targets:
-            self._in_groups(list(targets), write)
-
-    def _in_groups(self, days: list[date], write: Callable[[list[date], Predictor, Resources], None]) -> None:
-        """As many dates in each pass over the fine images as the memory allows."""
-        result_bytes = sum(profile.pixel_bytes for profile in self.profiles)
-        count = dates_at_once(self.inputs.stack, self.inputs.footprint(self.fuser), result_bytes, self.resources)
-        with tuned_for_cells():
-            predictor = self.fuser.fit(self.inputs.series)
-            for start in range(0, len(days), count):
-                group = days[start : start + count]
-                share = _share_of(self.resources.progress, start, len(group), len(days))
-                write(group, predictor, replace(self.resources, progress=share))
-
-    def _plans(self, predictor: Predictor, days: list[date]) -> list[Date]:
-        return [Date(predictor.plan(day.toordinal()), _own(self.inputs.series, day), self.profiles) for day in days]
 
 
 def _recipe(method: str, options: Fusing, reading: Reading, inputs: Inputs) -> Recipe:
@@ -242,12 +178,3 @@ def _profiles(inputs: Inputs, nodata: float | None, *, masks: bool) -> list[Prof
     domains = {name: undated(tags) for name, tags in model.profile.domains.items()}
     profile = replace(model.profile, encoding=encoding, tags=undated(model.profile.tags), domains=domains)
     return [profile, residual_profile(profile)]
-
-
-def _own(series: Series, day: date) -> int | None:
-    return int(series.days.searchsorted(day.toordinal())) if day.toordinal() in series.days else None
-
-
-def _share_of(progress: Progress | None, before: int, count: int, dates: int) -> Progress | None:
-    """The progress of a pass for `count` dates, as a part of that for all."""
-    return progress and (lambda done, total: progress(before * total + count * done, dates * total))

@@ -77,6 +77,12 @@ def open_mask(source: Any) -> Scene:
     return _open(source, "the mask", Request(), classes=True)
 
 
+def refuse_part(source: object, window: Box, bounds: Box) -> None:
+    """The result would no longer have the array's coordinates."""
+    if is_labelled(source) and (window is not None or bounds is not None):
+        raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+
+
 def part_of(scene: Scene, window: Box, bounds: Box) -> Window:
     """The pixels that the user asks for: all, those of a window, or those that bounds touch."""
     grid, option = scene.profile.grid, "--window" if bounds is None else "--bounds"

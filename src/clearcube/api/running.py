@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clearcube.api.inputs import Box, FilePath, Source, is_labelled, is_path, load, part_of
+from clearcube.api.inputs import Box, FilePath, Source, is_path, load, part_of, refuse_part
 from clearcube.api.recipe import Recipe
 from clearcube.engine.budget import Resources
 from clearcube.engine.lazy import is_lazy
@@ -59,8 +59,7 @@ class Job:
         object.__setattr__(self, "recipe", replace(self.recipe, options={**self.recipe.options, **options}))
 
     def open(self, source: Source) -> Scene:
-        if is_labelled(source) and (self.window is not None or self.bounds is not None):
-            raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+        refuse_part(source, self.window, self.bounds)
         scene = load(source, self.masks, self.nodata, request=Request(self.variable))
         return cropped(scene, part_of(scene, self.window, self.bounds))
 

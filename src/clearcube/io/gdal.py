@@ -53,13 +53,14 @@ class Opened(NamedTuple):
 
 def read(path: Path) -> Opened:
     try:
-        with environment(), rasterio.open(path.absolute()) as dataset:
+        with environment():
+            dataset = rasterio.open(path.absolute())
             profile = _profile(str(path), dataset)
             # VRT and a few other formats give each band a nodata value or mask of its own.
             uneven = len(set(map(str, dataset.nodatavals))) > 1 or [] in dataset.mask_flag_enums
             gap_bands = dataset.count if uneven else int(profile.encoding.mask_band)
             scene = Scene(
-                str(path), profile, _Reader(path.absolute(), profile, gap_bands), tuple(dataset.files), gap_bands
+                str(path), profile, _Reader(path.absolute(), gap_bands, dataset), tuple(dataset.files), gap_bands
             )
             return Opened(scene, dataset.driver, _palette(dataset))
     except (RasterioError, UnicodeDecodeError) as error:
@@ -150,13 +151,12 @@ def _take_number(tags: dict[str, str], key: str) -> float | None:
 class _Reader:
     """Keeps the file open, so that GDAL's cache serves the halos, and opens it anew after pickling."""
 
-    def __init__(self, path: Path, profile: Profile, gap_bands: int) -> None:
-        self.path, self.profile, self.gap_bands = path, profile, gap_bands
-        self.dataset: Any = None
+    def __init__(self, path: Path, gap_bands: int, dataset: Any = None) -> None:
+        self.path, self.gap_bands, self.dataset = path, gap_bands, dataset
         self.lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[Path, Profile, int]]:
-        return _Reader, (self.path, self.profile, self.gap_bands)
+    def __reduce__(self) -> tuple[type, tuple[Path, int]]:
+        return _Reader, (self.path, self.gap_bands)
 
     def __call__(self, window: Window) -> Block:
         area = gdal_window(window)

@@ -10,7 +10,7 @@ import numpy as np
 
 from clearcube.errors import MissingInputError, OptionError
 from clearcube.io import gdal
-from clearcube.io.products import Request, bundles_in
+from clearcube.io.products import Request
 from clearcube.io.products.common import chosen, described, joined, parsing, refuse_variable, without_clouds
 from clearcube.raster.gaps import with_nodata
 from clearcube.raster.profile import Band
@@ -29,8 +29,7 @@ _TILE = 1024
 def read(path: Path, request: Request) -> Scene:
     if own := _FILE.fullmatch(path.name):
         refuse_variable(path, request.variable)
-        found = (each for folder in path.absolute().parents[:_DEPTH] for each in bundles_in(folder))
-        metadata = next((each for each in found if each.name.lower() == "mtd_msil2a.xml"), None)
+        metadata = _metadata_of(path)
         if metadata is None:
             logger.warning("%s: has no MTD_MSIL2A.xml with it, so its scale and offset are unknown", path)
             return with_nodata(gdal.read(path).scene, 0)
@@ -53,6 +52,15 @@ def read(path: Path, request: Request) -> Scene:
         return scene
     classes = files.get(max(size, "20m"), {}).get("SCL")
     return without_clouds(scene, gdal.read(classes).scene if classes else None, partial(np.isin, test_elements=_CLOUDY))
+
+
+def _metadata_of(band: Path) -> Path | None:
+    """The nearest one above it that lists it. Another product's might have another offset."""
+    found = (each for folder in band.absolute().parents[:_DEPTH] for each in folder.glob("[Mm][Tt][Dd]_*"))
+    name = band.stem.lower().encode(errors="replace")
+    return next(
+        (each for each in found if each.name.lower() == "mtd_msil2a.xml" and name in each.read_bytes().lower()), None
+    )
 
 
 def _choose(path: Path, files: dict[str, dict[str, Path]], variable: str | None) -> tuple[str, list[str]]:

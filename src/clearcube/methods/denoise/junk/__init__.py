@@ -71,8 +71,12 @@ class BandRestorer:
             return Unchanged()
         places = denoiser.bands
         indices = places.searchsorted(junk).tolist(), places.searchsorted(guides).tolist()
-        repaired = (_repaired(denoiser, window, indices[0]) for window in windows)
+        repaired = [_repaired(denoiser, window, indices[0]) for window in windows]
         cubes, usable = map(np.stack, zip(*repaired, strict=True))
+        whole = Window(0, 0, *scene.shape[1:])
+        lone_cell = windows[0].shape == scene.shape and whole.split(self.footprint(scene.shape).cell) == [[whole]]
+        known = (windows[0], repaired[0]) if lone_cell else None
+        del repaired
         displaced = Displaced.remove(cubes, usable, *indices, places)
         sample = Sample.of(cubes, usable, places, *indices)
         refine = self.learn(sample)
@@ -83,7 +87,7 @@ class BandRestorer:
             share = f"{kept / (kept + predicted + 1e-12):.0%} of its variance is its own, and the rest is predicted"
             verdict = "it held little but noise, so the result is a prediction" if snr < _ONLY_NOISE else share
             logger.warning("%s: band %d (SNR %.0f dB), chiefly from %s: %s", name, band + 1, snr, sources, verdict)
-        return Restorer(denoiser, sample.junk, sample.regression, displaced, refine)
+        return Restorer(denoiser, sample.junk, sample.regression, displaced, refine, known)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ class Restorer:
     regression: Regression
     displaced: Displaced
     refine: Refiner
+    known: tuple[Array, tuple[Array, Array]] | None
+    """A scene of one cell is its own sample, which the fit has repaired already."""
 
     @property
     def changed(self) -> Array:
@@ -101,7 +107,10 @@ class Restorer:
 
     def map(self, cell: Array, core: Window) -> Array:
         result, subspace = cell[core.slices].copy(), self.denoiser.subspace
-        cube, usable = _repaired(self.denoiser, cell, self.junk)
+        if self.known and cell.tobytes() == self.known[0].tobytes():
+            cube, usable = self.known[1]
+        else:
+            cube, usable = _repaired(self.denoiser, cell, self.junk)
         if usable.any():
             predicted = self.regression(cube)
             leftovers = cube[self.junk] / self.displaced.noise - predicted
