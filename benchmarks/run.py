@@ -142,7 +142,10 @@ def arithmetic() -> dict:
 
 
 def row(job: str, method: str, bands: int, size: str, counts: dict) -> list[str]:
-    side = max(math.isqrt(int(SIZES[size] / bands / (10 if method in PUBLISHED else 1))) // RATIO * RATIO, 32)
+    side = max(
+        math.isqrt(int(SIZES[size] / bands / (10 if method in PUBLISHED else 1))) // RATIO * RATIO,
+        48 if SIZES[size] else 32,
+    )
     with tempfile.TemporaryDirectory() as name:
         folder, cells = Path(name), []
         measure(__file__, "--", "prepare", folder, job, bands, side)

@@ -1,5 +1,7 @@
 """Layers that several upscaling networks use."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,13 @@ _POOLING_REACH = 8  # pixels
 
 def convolution(inputs: int, outputs: int, side: int = 3, *, bias: bool = False) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=bias)
+
+
+def initialise(layer: nn.Module, fill: Callable[[Tensor], object]) -> None:
+    """Set a layer's first weights. A network that awaits trained ones is spared it, and a second of torch's imports."""
+    if not (weight := layer.get_parameter("weight")).is_meta:
+        with torch.no_grad():
+            fill(weight)
 
 
 def steps(images: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, interpolate, prelu
 
-from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle
+from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, initialise
 
 SCALE, CHANNELS = 4, 3
 _GAIN = 8  # brings the contrast of an image in 0..1 near 1
@@ -46,10 +46,9 @@ class Generator(nn.Module):
         for name, parameter in self.named_parameters():
             if name.endswith("bias") and "squeeze" not in name:
                 nn.init.zeros_(parameter)
-        with torch.no_grad():
-            first = self.stem.get_parameter("0.weight")
-            first.sub_(first.mean(dim=(2, 3), keepdim=True))  # to start from edges, which the level would drown
-            self.head.weight.mul_(0.1)
+        # The first layer starts from edges, which the level would drown.
+        initialise(self.stem[0], lambda weight: weight.sub_(weight.mean(dim=(2, 3), keepdim=True)))
+        initialise(self.head, lambda weight: weight.mul_(0.1))
 
     def forward(self, coarse: Tensor, *, every_step: bool = False) -> list[Tensor]:
         """(image, colour, row, column) in 0..1 to the last step's enlargement, or to every step's."""
@@ -122,7 +121,7 @@ class _Join(nn.Module):
 
 
 def _activated(layer: nn.Conv2d) -> nn.Sequential:
-    nn.init.kaiming_normal_(layer.weight, 0.2)
+    initialise(layer, lambda weight: nn.init.kaiming_normal_(weight, 0.2))
     return nn.Sequential(layer, PReLU(init=0.2))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, steps
+from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, initialise, steps
 
 BATCH_PIXELS = 2**15  # larger batches of bands fall out of the cache
 _AROUND = [place for place in product((-1, 0, 1), repeat=2) if any(place)]
@@ -66,7 +66,7 @@ class SSADFN(nn.Module):
         self.backward_fusion = convolution(3 * width, width, 1)
         self.spatial_head, self.spectral_head = Upsampler(sizes), Upsampler(sizes)
         for layer in (self.band_stem, self.forward_fusion, self.backward_fusion, *self.state_stems[:2]):
-            nn.init.kaiming_normal_(layer.get_parameter("weight"))  # torch's own would fade along this path
+            initialise(layer, nn.init.kaiming_normal_)  # torch's own would fade along this path
 
     def forward(self, coarse: Tensor, margin: int = 0) -> tuple[Tensor, Tensor]:
         """(image, band, row, column) to the detail of the spatial image and of the final one, (2) and (8).
@@ -204,7 +204,7 @@ class Upsampler(nn.Module):
         super().__init__()
         widths = [sizes.width, *[sizes.fine_width] * (sizes.scale.bit_length() - 2), 1]
         self.stages = nn.ModuleList(convolution(inputs, 4 * outputs) for inputs, outputs in pairwise(widths))
-        nn.init.normal_(self.stages[-1].get_parameter("weight"), std=1e-3)
+        initialise(self.stages[-1], lambda weight: weight.normal_(std=1e-3))
 
     def forward(self, features: Tensor) -> Tensor:
         for stage in self.stages:
