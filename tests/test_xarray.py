@@ -66,6 +66,15 @@ def test_a_rotated_grid_and_control_points_are_rescaled(tmp_path):
     assert [point.row for point in clearcube.upscale(array, **BICUBIC).rio.get_gcps()] == [0, 10, 18]
 
 
+def test_an_unpacked_result_is_saved_without_wrapping_around(tmp_path):
+    edge = np.where(np.indices((1, 8, 8))[2] < 4, 1, 255).astype("uint8")
+    array = rioxarray.open_rasterio(write_tiff(tmp_path / "in.tif", edge, nodata=0, **UTM), mask_and_scale=True)
+    result = clearcube.upscale(array, **BICUBIC)
+    result.rio.to_raster(tmp_path / "out.tif")
+    assert result.max() > 256
+    np.testing.assert_array_equal(read(tmp_path / "out.tif"), result)
+
+
 def test_wavelengths_are_read_from_a_coordinate():
     array = xarray.DataArray(counts(8), {"wavelength": np.arange(400, 1200, 100)}, ["wavelength", "line", "sample"])
     changed = (clearcube.denoise(array, bands="600nm") != array).any(["line", "sample"])

@@ -25,6 +25,7 @@ _COLUMNS = ("x", "lon", "longitude", "easting", "col", "cols", "column", "column
 _BANDS = ("band", "bands", "wavelength", "wavelengths", "channel")
 _NODATA = ("_FillValue", "missing_value", "fill_value", "nodata")
 _STALE = ("chunks", "chunksizes", "preferred_chunks", "original_shape", "source")
+_PACKING = ("dtype", "rasterio_dtype", "scale_factor", "add_offset", "_Unsigned")
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,15 @@ class Labelled:
             self.array.name
         )
         result = result.expand_dims(self.single).transpose(*self.array.dims)
-        stale = _STALE if values.dtype == template.dtype else (*_STALE, "dtype", "rasterio_dtype")
+        # Saved in a narrower type, a value beyond its range would wrap around.
+        stale = _STALE if values.dtype == template.encoding.get("dtype", template.dtype) else _STALE + _PACKING
         result.encoding = {key: value for key, value in template.encoding.items() if key not in stale}
         nodata = profile.encoding.nodata
         if nodata is not None and not np.isnan(nodata) and nodata != self.nodata:
             result.rio.write_nodata(nodata, inplace=True)
         if scale > 1 and template.rio.grid_mapping in coords:
             result.rio.set_spatial_dims(self.x, self.y, inplace=True)
+            result[template.rio.grid_mapping].attrs.pop("rpcs", None)  # they would be for the old pixels
             if grid.transform:
                 result.rio.write_transform(Affine(*grid.transform), inplace=True)
             if grid.gcps:

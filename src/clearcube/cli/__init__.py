@@ -5,12 +5,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import CycloptsError
 
 from clearcube.cli import jobs, judging, learning  # noqa: F401 (they add their commands)
 from clearcube.cli.app import app
 from clearcube.errors import BatchError, ClearcubeError
+
+_OPEN_FILES = 4096
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     handler.setFormatter(logging.Formatter("clearcube: note: %(message)s"))
     logger.addHandler(handler)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill tidies up like Ctrl-C
+    _allow_many_files()
     try:
         app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
@@ -42,6 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, on_terminate)
         logger.removeHandler(handler)
     return 0
+
+
+def _allow_many_files() -> None:
+    """A series of products keeps each band's file open, and macOS starts with a limit of 256."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard))
 
 
 def _fail(message: str, status: int) -> int:
