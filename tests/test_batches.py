@@ -133,6 +133,9 @@ def test_a_stopped_series_keeps_its_finished_dates(tmp_path, monkeypatch, refuse
         clearcube.fuse(fine, coarse, out := tmp_path / "out", progress=stop_at(0.5))
     stamp = (out / f"fused_{on(10)}.tif").stat().st_mtime_ns
     refused("fuse", "--fine", fine, "--coarse", coarse, "--out", out, "--method", "linear", saying=["--overwrite"])
+    redated = dict(zip(map(on, (0, 11, 20, 30, 40)), sorted(coarse.iterdir()), strict=True))
+    with pytest.raises(OutputError, match="already exists"):
+        clearcube.fuse(fine, redated, out, dates=[on(step) for step in range(0, 41, 10)])
     paths, whole = clearcube.fuse(fine, coarse, out), clearcube.fuse(fine, coarse, tmp_path / "whole")
     assert paths[on(10)].stat().st_mtime_ns == stamp
     assert sorted(out.iterdir()) == list(paths.values())

@@ -55,7 +55,7 @@ class SeriesRun:
         names, journal = ("fused", "uncertainty")[: len(self.profiles)], Journal(folder)
         targets = {day: [Target(folder / f"{name}_{day}.tif", cog=cog) for name in names] for day in days}
         every = [target for pair in targets.values() for target in pair]
-        resumption = Resumption(key and f"{key} {days} {cog}", journal)
+        resumption = Resumption(key and f"{key} {self.inputs.dates} {days} {cog}", journal)
         ours = {target for target in every if journal.has(target, resumption.key)}
         check_targets([*every, *pages], self.inputs.files, overwrite=overwrite, ours=ours)
         if ours:

@@ -42,6 +42,8 @@ class Inputs:
     series: Series
     stack: Stack
     sources: list[Source]
+    dates: list[date | None]
+    """The sources' own. Both list the fine images, the coarse ones and then the masks."""
     files: list[str]
     """Those that no output may replace."""
 
@@ -132,12 +134,8 @@ def open_series(fine: Dated, coarse: Dated, reading: Reading, resources: Resourc
     )
     sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
     files = [name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files]
-    return Inputs(
-        series,
-        stack,
-        sources,
-        files + [name for each in coarse_sources.values() if is_path(each) for name in files_of(Path(each))],
-    )
+    files += [name for each in coarse_sources.values() if is_path(each) for name in files_of(Path(each))]
+    return Inputs(series, stack, sources, [*fine_sources, *coarse_sources, *(mask.day for mask in masks)], files)
 
 
 def make_fuser(method: str, options: Fusing) -> Fuser:
