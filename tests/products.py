@@ -1,4 +1,4 @@
-"""Products as their specifications lay them out, with few pixels."""
+"""Products as they are laid out, with few pixels."""
 
 import h5py
 import numpy as np

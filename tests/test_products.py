@@ -1,4 +1,4 @@
-"""Products as they are downloaded: stand-ins built from their specifications, and real files where there are any."""
+"""Products as they are downloaded: stand-ins built to their layouts, and real files where there are any."""
 
 import json
 import pickle
