@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from clearcube.api.inputs import FilePath, Source, is_labelled
+from clearcube.api.inputs import FilePath, Source, is_labelled, is_path
 from clearcube.errors import InputError, OptionError
 from clearcube.io.dates import as_date, date_in, tagged_date
 from clearcube.io.folders import expanded
@@ -34,11 +33,11 @@ def by_date(given: Dated, role: str) -> dict[date, Source]:
         pairs = [(date_of(path), path) for path in paths_in(given, role)]
     dated: dict[date, Source] = {}
     for day, source in pairs:
-        name = source if isinstance(source, str | PathLike) else f"an array in {role}"
+        name = source if is_path(source) else f"an array in {role}"
         if day is None:
             raise InputError(f"{name}: has no date in its name, metadata or folder's name; put YYYY-MM-DD in its name")
         if day in dated:
-            other = dated[day] if isinstance(dated[day], str | PathLike) else "another"
+            other = dated[day] if is_path(dated[day]) else "another"
             raise InputError(f"{name}: is of {day}, and so is {other}; give one file with all bands for each date")
         dated[day] = source
     if not dated:
@@ -49,7 +48,7 @@ def by_date(given: Dated, role: str) -> dict[date, Source]:
 def paths_in(given: object, role: str) -> list[Path]:
     """The files that paths, folders and patterns stand for, each once."""
     items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not all(isinstance(item, str | PathLike) for item in items):
+    if not all(map(is_path, items)):
         raise OptionError(f"{role} holds something other than paths; give arrays as a mapping from date to array")
     return expanded(items)
 

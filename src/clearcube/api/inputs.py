@@ -100,8 +100,7 @@ def part_of(scene: Scene, window: Box, bounds: Box) -> Window:
         return Window(top, left, top + height, left + width)
     if not grid.transform:
         raise OptionError(f"{scene.name}: has no map grid for --bounds; give --window")
-    matrix, corners = np.reshape(grid.transform, (2, 3)), [numbers[::2] * 2, np.repeat(numbers[1::2], 2)]
-    places = np.linalg.lstsq(matrix[:, :2], corners - matrix[:, 2:])[0][::-1].round(6)
+    places = grid.pixels_at(np.array([numbers[::2] * 2, np.repeat(numbers[1::2], 2)])).round(6)
     part = Window(*map(math.floor, places.min(axis=1)), *map(math.ceil, places.max(axis=1))).overlap(grid.window)
     if not part:
         raise OptionError(f"{scene.name}: lies outside --bounds; give them in its own CRS, which `info` shows")

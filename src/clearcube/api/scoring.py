@@ -4,7 +4,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -98,10 +97,10 @@ def score(
     return scored(result, truth) if pairs is None else {name: scored(*pair) for name, pair in pairs.items()}
 
 
-def _paired(results: Any, truths: Source) -> dict[str, tuple[Path, Path]]:
+def _paired(results: Any, truths: Any) -> dict[str, tuple[Path, Path]]:
     from clearcube.io.folders import rasters_in  # arrays need not wait for GDAL to load
 
-    if not isinstance(truths, str | PathLike) or not is_folder_of_scenes(truths):
+    if not is_folder_of_scenes(truths):
         raise OptionError(f"{results}: is a folder of scenes; give a folder of truths too")
     sides: list[dict[str, Path]] = [{}, {}]
     for named, folder in zip(sides, (results, truths), strict=True):

@@ -32,8 +32,8 @@ class Cluster:
         # As a task and not as scattered data, the job can be made again if every worker that held it dies.
         client = self.client
         shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
-        # Tasks go to the workers that hold their inputs, so each gets a copy at once.
         pending: deque[Any] = deque()
+        # Tasks go to the workers that hold their inputs, so each gets a copy at once.
         copies = [
             client.submit(callable, shared, workers=[worker], allow_other_workers=True, pure=False)
             for worker in client.nthreads()

@@ -32,9 +32,7 @@ def pixels_in(target: Grid, source: Grid, rows: Array, columns: Array) -> Array:
                 points = transform(source.crs, target.crs, *points)
         except CPLE_BaseError:
             return np.full((2, len(rows)), np.nan)
-    points = np.where(np.isfinite(points), points, np.nan)
-    places: Array = np.linalg.pinv(_matrix(target)[:, :2]) @ (points - _matrix(target)[:, 2:])
-    return places[::-1]
+    return target.pixels_at(np.where(np.isfinite(points), points, np.nan))
 
 
 def warped(cube: Array, source: Grid, target: Grid) -> Array:

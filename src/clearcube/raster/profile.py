@@ -57,7 +57,7 @@ class Grid:
         return drift <= 0.1 * max(map(abs, self.transform[:2]))
 
     def part(self, window: Window) -> "Grid":
-        """The pixels of a window, which may reach beyond the grid. It must have a transform, as must the next two."""
+        """The pixels of a window, which may reach beyond the grid. It must have a transform, as must the next three."""
         assert self.transform
         a, b, c, d, e, f = self.transform
         corner = c + a * window.left + b * window.top, f + d * window.left + e * window.top
@@ -68,12 +68,17 @@ class Grid:
         a, b, c, d, e, f = self.transform
         return Grid(*self.window.coarsened(side).shape, (a * side, b * side, c, d * side, e * side, f), self.crs)
 
+    def pixels_at(self, points: Array) -> Array:
+        """(2, point): the rows and columns of the points' x and y."""
+        assert self.transform
+        matrix = np.reshape(self.transform, (2, 3))
+        places: Array = np.linalg.pinv(matrix[:, :2]) @ (points - matrix[:, 2:])
+        return places[::-1]
+
     def locate(self, other: "Grid") -> Window | None:
         """The window of this grid whose pixels are the other's, if there is one."""
-        assert self.transform
         assert other.transform
-        ours, theirs = np.reshape(self.transform, (2, 3)), np.reshape(other.transform, (2, 3))
-        left, top = map(round, np.linalg.lstsq(ours[:, :2], theirs[:, 2] - ours[:, 2])[0])
+        top, left = map(round, self.pixels_at(np.reshape(other.transform, (2, 3))[:, 2:])[:, 0])
         window = Window(top, left, top + other.rows, left + other.columns)
         return window if self.part(window).matches(other) else None
 

@@ -15,6 +15,7 @@ from clearcube.methods.networks import build, placed, seeded
 from clearcube.ops.sensor import Sensor
 from clearcube.raster import Array
 from clearcube.training.optimisers import Muon, Optimiser
+from clearcube.training.upscaling.patches import Patches
 from clearcube.training.upscaling.pieces import Groups
 from clearcube.weights import Weights
 
@@ -62,9 +63,10 @@ class UpscalingLesson(ABC):
     def prepare(self, windows: Array) -> list[Array]:
         """From a scene's (window, band, row, column), with NaN for nodata, to pieces as the network needs them."""
 
-    @abstractmethod
     def study(self, training: Groups, validation: Groups) -> None:
         """Take the pieces that `prepare` made."""
+        self.training = Patches(training, self.sensor.scale)
+        self.validation = Patches(validation, self.sensor.scale) if validation else None
 
     @abstractmethod
     def parts(self, step: int) -> int: ...

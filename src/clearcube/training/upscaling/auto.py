@@ -10,8 +10,7 @@ from clearcube.methods.networks import mixed_precision
 from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.raster import Array
 from clearcube.training.upscaling import Preset, UpscalingLesson, noise_levels
-from clearcube.training.upscaling.patches import Patches
-from clearcube.training.upscaling.pieces import Groups, in_contrasts
+from clearcube.training.upscaling.pieces import in_contrasts
 
 _PARTS, _BATCH = 6, 4
 
@@ -24,10 +23,9 @@ class Lesson(UpscalingLesson):
     def prepare(self, windows: Array) -> list[Array]:
         return in_contrasts(windows, self.sensor)
 
-    def study(self, training: Groups, validation: Groups) -> None:
-        self.side = min(40, 256 // self.sensor.scale)
-        self.training = Patches(training, self.sensor.scale)
-        self.validation = Patches(validation, self.sensor.scale) if validation else None
+    @property
+    def side(self) -> int:
+        return min(40, 256 // self.sensor.scale)
 
     def parts(self, step: int) -> int:
         return _PARTS

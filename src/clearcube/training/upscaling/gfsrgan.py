@@ -18,7 +18,6 @@ from clearcube.raster import Array
 from clearcube.training.optimisers import Adam, Muon
 from clearcube.training.upscaling import Preset, Start, UpscalingLesson
 from clearcube.training.upscaling.patches import Patches
-from clearcube.training.upscaling.pieces import Groups
 
 _PAPER = {key: size for key, size in asdict(Sizes()).items() if key != "scale"}
 _COMPACT = {**_PAPER, "width": 32, "groups": 2, "feedback_steps": 2}
@@ -77,10 +76,6 @@ class Lesson(UpscalingLesson):
         windows = windows[:, : CHANNELS if windows.shape[1] >= CHANNELS else 1]
         units = Units.of_range(windows)
         return [units.apply(window) for window in windows] if units.varies.all() else []
-
-    def study(self, training: Groups, validation: Groups) -> None:
-        self.training = Patches(training, SCALE)
-        self.validation = Patches(validation, SCALE) if validation else None
 
     def parts(self, step: int) -> int:
         return max(self.recipe["batch"] // _PART, 1)

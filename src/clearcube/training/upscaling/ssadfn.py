@@ -13,8 +13,7 @@ from clearcube.methods.upscale.ssadfn.network import SSADFN, Sizes
 from clearcube.raster import Array
 from clearcube.training.optimisers import Adam
 from clearcube.training.upscaling import Preset, Start, UpscalingLesson, noise_levels
-from clearcube.training.upscaling.patches import Patches
-from clearcube.training.upscaling.pieces import Groups, in_contrasts
+from clearcube.training.upscaling.pieces import in_contrasts
 
 _PAPER = {key: size for key, size in asdict(Sizes(4)).items() if key != "scale"}
 _COMPACT = {
@@ -48,10 +47,6 @@ class Lesson(UpscalingLesson):
 
     def prepare(self, windows: Array) -> list[Array]:
         return in_contrasts(windows, self.sensor, centred=False)
-
-    def study(self, training: Groups, validation: Groups) -> None:
-        self.training = Patches(training, self.sensor.scale)
-        self.validation = Patches(validation, self.sensor.scale) if validation else None
 
     def parts(self, step: int) -> int:
         return len(self.batches)
