@@ -156,7 +156,7 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, header, name):
     out = tmp_path / "out.tif"
     out.write_text("old")
     setup = (
-        "import os, signal; from clearcube.io.geotiff import _GeoTiffSink as Sink; write = Sink.write\n"
+        "import os, signal; from clearcube.io.writers.geotiff import _GeoTiffSink as Sink; write = Sink.write\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         f"Sink.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), signal.{name}))"
     )

@@ -80,7 +80,7 @@ def _run_batch(job: Job, given: list[FilePath], folders: Outputs, resources: Res
             if source not in finished:
                 share = replace(resources, progress=_share_of(resources.progress, index, len(planned)))
                 job.to_files(source, scene, outputs, share, journal)
-            job.report(scene, result, outputs)
+            job.report(scene, result, outputs, again=source in finished)
             results.append(result)
         except ClearcubeError as error:
             failures[source] = error

@@ -91,7 +91,7 @@ class Course(Generic[Lesson]):
         def write(path: Path, point: loop.Checkpoint) -> None:
             made = {"preset": self.preset_name, "version": metadata.version("clearcube")}
             record = {**recipe, **made, "standing": asdict(point.standing)}
-            with staged([Target(path)]) as (draft,):
+            with staged([Target(path)], overwrite=self.overwrite or path != self.out) as (draft,):
                 weights = Weights(str(path), self.method, self.config, point.kept, record, point.state)
                 weights_file.write(draft.data, weights)
 

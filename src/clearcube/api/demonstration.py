@@ -11,9 +11,10 @@ from clearcube.api.denoising import denoise
 from clearcube.api.fusing import fuse
 from clearcube.api.inputs import FilePath, load
 from clearcube.api.upscaling import upscale
-from clearcube.io import geotiff
 from clearcube.io.staging import staged
 from clearcube.io.target import Target, check_targets, make_folder
+from clearcube.io.writers import geotiff
+from clearcube.io.writers.draft import Draft
 from clearcube.ops.blocks import block_means
 from clearcube.ops.resampling import resize
 from clearcube.raster import Array
@@ -42,7 +43,7 @@ def demo(folder: FilePath = "clearcube-demo", *, overwrite: bool = False) -> lis
     make_folder(Path(folder))
     with resources.as_file(resources.files("clearcube") / "data" / "indian_pines.tif") as sample:
         check_targets(targets, [str(sample)], overwrite=overwrite)
-        with staged(targets) as drafts:
+        with staged(targets, overwrite=overwrite) as drafts:
             scene, clean, large, picture, denoising, upscaling, fusing, *series = (draft.data for draft in drafts)
             shutil.copyfile(sample, scene)
             source, restored = load(sample), load(denoise(sample, clean, report=denoising))
@@ -72,5 +73,6 @@ def _write(path: Path, cube: Array, bands: tuple[Band, ...], fine: Grid) -> None
     size = 20 * fine.rows / cube.shape[1]  # metres, with no CRS
     grid = Grid(cube.shape[1], cube.shape[2], (size, 0, 0, 0, -size, 0))
     tags = {"TIFFTAG_IMAGEDESCRIPTION": f"Simulated, not observed. Made from {_CREDIT}"}
-    with geotiff.write(path, Profile(grid, bands, Encoding(np.dtype("float32")), "Nanometers", tags)) as sink:
+    profile = Profile(grid, bands, Encoding(np.dtype("float32")), "Nanometers", tags)
+    with geotiff.write(Draft(path, profile, str(path))) as sink:
         sink.write(grid.window, Block(cube.astype(np.float32)))

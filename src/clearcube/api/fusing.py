@@ -129,7 +129,13 @@ def fuse(
         from clearcube.api.reporting import report_series
 
         report_series(
-            Path(report), recipe, inputs, results, profiles[0], withhold_each(inputs, method, options, resources)
+            Path(report),
+            recipe,
+            inputs,
+            results,
+            profiles[0],
+            withhold_each(inputs, method, options, resources),
+            overwrite=overwrite,
         )
     if out is not None:
         Journal(Path(out)).close()

@@ -65,7 +65,9 @@ class SeriesRun:
             plans, footprint = self._plans(predictor, group), self.inputs.footprint(self.fuser)
             dated = [replace(each, tags={**each.tags, dating.TAG: str(day)}) for day in group for each in self.profiles]
             make_folder(folder)
-            with create([target for day in group for target in targets[day]], dated, resumption) as destination:
+            with create(
+                [target for day in group for target in targets[day]], dated, resumption, overwrite=overwrite
+            ) as destination:
                 predict(self.inputs.stack, predictor.prepare, plans, footprint, resources, destination)
 
         if missing := [day for day in days if not ours.issuperset(targets[day])]:

@@ -34,7 +34,7 @@ _MARGIN = 4  # pixels that a sensor's blur reaches
 _RED_GREEN_BLUE = (650, 555, 475)  # nanometres
 
 
-def report_scene(path: Path, recipe: Recipe, scene: Scene, result: Scene) -> None:
+def report_scene(path: Path, recipe: Recipe, scene: Scene, result: Scene, *, overwrite: bool) -> None:
     profile, count = scene.profile, len(scene.profile.bands)
     scale = result.profile.grid.rows // profile.grid.rows
     part = SceneSampler(scene).find(max(min(_SIDE, math.isqrt(_PART_SAMPLES // count)) // scale, 1))
@@ -93,7 +93,7 @@ def report_scene(path: Path, recipe: Recipe, scene: Scene, result: Scene) -> Non
         chart=titles[1],
         curves=curves,
     )
-    _write(path, page)
+    _write(path, page, overwrite)
 
 
 def report_series(
@@ -103,6 +103,8 @@ def report_series(
     results: Mapping[date, Any],
     profile: Profile,
     validation: Sequence[Validation],
+    *,
+    overwrite: bool,
 ) -> None:
     """`results` are files, or arrays that are stored as the profile says."""
     series, scenes = inputs.series, inputs.stack.scenes
@@ -145,7 +147,7 @@ def report_series(
         probes=probes,
         table=validation_rows(validation, str(recipe.options["method"])) if validation else (),
     )
-    _write(path, page)
+    _write(path, page, overwrite)
 
 
 def _facts(recipe: Recipe, profile: Profile, part: Window) -> dict[str, str]:
@@ -204,6 +206,6 @@ def _mean(cube: Array) -> Array:
     return means
 
 
-def _write(path: Path, page: Page) -> None:
-    with staged([Target(path)]) as (draft,):
+def _write(path: Path, page: Page, overwrite: bool) -> None:
+    with staged([Target(path)], overwrite=overwrite) as (draft,):
         draft.data.write_text(page.html(), "utf-8", "replace")

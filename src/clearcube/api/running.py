@@ -99,15 +99,23 @@ class Job:
         targets, (prepared, method) = self.targets(outputs), self.prepare(scene)
         profiles = self._profile(prepared, method, masks=targets[0].holds_masks), residual_profile(prepared.profile)
         stamped = [self.recipe.stamped(profile) for profile in profiles[: len(targets)]]
-        with create(targets, stamped, Resumption(self.key(source, scene, outputs), journal)) as destination:
+        with create(
+            targets, stamped, Resumption(self.key(source, scene, outputs), journal), overwrite=self.overwrite
+        ) as destination:
             restore(prepared, method, destination, resources)
         return targets[0].data
 
-    def report(self, scene: Scene, result: Source, outputs: Outputs) -> None:
+    def report(self, scene: Scene, result: Source, outputs: Outputs, *, again: bool = False) -> None:
         if outputs.report is not None:
             from clearcube.api.reporting import report_scene
 
-            report_scene(Path(outputs.report), self.recipe, scene, load(result, nodata=self.nodata))
+            report_scene(
+                Path(outputs.report),
+                self.recipe,
+                scene,
+                load(result, nodata=self.nodata),
+                overwrite=self.overwrite or again,
+            )
 
     def _to_array(self, given: Source, scene: Scene, resources: Resources) -> Any:
         """The result as the same kind of array as the one that was given."""

@@ -11,7 +11,7 @@ from clearcube.io.envi.names import SUFFIXES as ENVI_SUFFIXES
 from clearcube.io.envi.names import data_file_of
 from clearcube.raster.scene import Scene
 
-SUFFIXES = (".tif", ".tiff", ".hdr", ".npy", ".jp2", *photo.FORMATS, ".hdf", ".nc", ".he5", ".h5", ".mat")
+SUFFIXES = (".tif", ".tiff", ".hdr", ".npy", ".jp2", *photo.SUFFIXES, ".hdf", ".nc", ".he5", ".h5", ".mat")
 _SIDECARS = (".xml", ".ovr", ".msk", ".tfw", ".prj")
 
 
@@ -71,4 +71,4 @@ def result_name(path: Path, scene: Scene) -> str:
     if (match := products.match_whole(path)) and match.groups():
         return f"{match[1][:-1] or path.absolute().parent.stem}.tif"
     kept = suffix in (".tif", ".tiff", ".hdr", ".npy", *ENVI_SUFFIXES)
-    return path.name if kept or (suffix in photo.FORMATS and not scene.profile.grid.is_placed) else f"{path.stem}.tif"
+    return path.name if kept or (suffix in photo.SUFFIXES and not scene.profile.grid.is_placed) else f"{path.stem}.tif"

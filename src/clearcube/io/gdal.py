@@ -1,11 +1,14 @@
 """Reading whatever rasterio opens."""
 
+import os
+import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
@@ -35,6 +38,18 @@ def environment() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def failing_as(kind: Callable[[str], Exception]) -> Iterator[None]:
+    """GDAL's environment, in which its failures become `kind` of their cause."""
+    try:
+        with environment():
+            yield
+    except Exception as error:
+        if not type(error).__module__.startswith("rasterio."):  # its errors have no public base in common
+            raise
+        raise kind(cause(error)) from error
+
+
 def cause(error: BaseException) -> str:
     """GDAL's own words, which rasterio keeps at the end of a chain."""
     return cause(error.__cause__) if error.__cause__ else " ".join(str(error).split()).rstrip(".")
@@ -59,14 +74,40 @@ def read(path: Path) -> Opened:
             # VRT and a few other formats give each band a nodata value or mask of its own.
             uneven = len(set(map(str, dataset.nodatavals))) > 1 or [] in dataset.mask_flag_enums
             gap_bands = dataset.count if uneven else int(profile.encoding.mask_band)
-            scene = Scene(
-                str(path), profile, _Reader(path.absolute(), gap_bands, dataset), tuple(dataset.files), gap_bands
-            )
+            scene = Scene(str(path), profile, _Reader(path.absolute(), gap_bands, dataset), _files(dataset), gap_bands)
             return Opened(scene, dataset.driver, _palette(dataset))
     except (RasterioError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path}: is not a readable raster ({cause(error)}); give a whole GeoTIFF, or an ENVI file with its .hdr"
         ) from error
+
+
+def _files(dataset: Any) -> tuple[str, ...]:
+    """With the sources of a VRT, their sidecars, and their own sources in turn."""
+    found = {os.path.realpath(name): name for name in dataset.files}
+    waiting, seen = _sources(dataset), {os.path.realpath(dataset.name)}
+    for source in waiting:
+        if (real := os.path.realpath(source)) not in seen:
+            seen.add(real)
+            found.setdefault(real, source)
+            with suppress(RasterioError), rasterio.open(source) as inner:  # a raw band's file is no raster
+                found |= {os.path.realpath(name): name for name in inner.files}
+                waiting += _sources(inner)
+    return tuple(found.values())
+
+
+def _sources(dataset: Any) -> list[str]:
+    """GDAL's own list leaves out those of masks, and a file that is named within a text such as NETCDF:"x.nc":red."""
+    if dataset.driver != "VRT":
+        return []
+    root, folder = ElementTree.fromstring(dataset.tags(ns="xml:VRT")["xml:VRT"]), Path(dataset.name).resolve().parent
+    named = [
+        (folder if element.get("relativeToVRT") == "1" else Path()) / part
+        for element in root.iter()
+        if element.tag in ("SourceFilename", "SourceDataset") and element.text
+        for part in (element.text, *re.split(r'[":?]', element.text))
+    ]
+    return [*dataset.files, *map(str, filter(os.path.isfile, named))]
 
 
 def read_grid(dataset: Any) -> Grid:

@@ -5,33 +5,33 @@ import json
 import logging
 import os
 import shutil
+import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from clearcube.errors import ClearcubeError, OptionError, OutputError
-from clearcube.io import envi, geotiff, npy, photo
-from clearcube.io.target import Target
+from clearcube.errors import ClearcubeError, OutputError
+from clearcube.io.target import Target, check_place
+from clearcube.io.writers.draft import Draft
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import Destination, Sink
+from clearcube.raster.scene import Destination
 
 logger = logging.getLogger(__name__)
 
 _CHECKPOINT_SECONDS = 5
-_LOCK, _PROGRESS, _JOURNAL = ".lock", ".progress", ".clearcube-unfinished"
-_SIDECARS = (".aux.xml", ".ovr", ".msk", ".enp")  # each would describe the file that was replaced
+_LOCK, _PROGRESS, _JOURNAL = ".lock", ".checkpoint", ".clearcube-unfinished"
 
 
 class Journal:
-    """The outputs that an unfinished run has put into a folder."""
+    """The outputs that an unfinished run has put into a folder. Several threads may share it."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / _JOURNAL
+        self.path, self.lock = folder / _JOURNAL, threading.Lock()
         self.entries = set(self.path.read_bytes().split()) if self.path.is_file() else set()
 
     def has(self, target: Target, key: str | None) -> bool:
@@ -39,8 +39,9 @@ class Journal:
         return bool(key) and all(map(Path.is_file, target.files)) and self._entry(target, key) in self.entries
 
     def add(self, draft: Target, key: str | None) -> None:
-        with self.path.open("ab") as stream:
-            stream.write(b"\n" + self._entry(draft, key))
+        entry = self._entry(draft, key)
+        with self.lock, self.path.open("ab") as stream:
+            stream.write(b"\n" + entry)
 
     def close(self) -> None:
         """The run is complete, so its outputs are now like any other files."""
@@ -60,17 +61,26 @@ class Resumption:
 
 
 @contextmanager
-def staged(targets: Sequence[Target], resumption: Resumption = Resumption()) -> Iterator[list[Target]]:
-    """Stand-ins to write to. They take the targets' places if the block ends well."""
+def staged(
+    targets: Sequence[Target], resumption: Resumption = Resumption(), *, overwrite: bool = False
+) -> Iterator[list[Target]]:
+    """Stand-ins to write to. They take the targets' places if the block ends well, and those are still free."""
+    key, journal = resumption.key, resumption.journal
+
+    def check() -> None:
+        for target in targets:
+            check_place(target, overwrite=overwrite or bool(journal and journal.has(target, key)))
+
     try:
         with ExitStack() as stack:
-            drafts = [stack.enter_context(_draft(target, resumption.key)) for target in targets]
+            drafts = [stack.enter_context(_draft(target, key)) for target in targets]
+            check()
             yield drafts
             for draft in drafts:
                 _sync(draft.files)
-                draft.data.with_name(_PROGRESS).unlink(missing_ok=True)
-                if resumption.journal:  # first, so that no output is ever there without its entry
-                    resumption.journal.add(draft, resumption.key)
+                if journal:  # first, so that no output is ever there without its entry
+                    journal.add(draft, key)
+            check()
             for draft, target in zip(drafts, targets, strict=True):
                 _publish(draft, target)
     except OSError as error:
@@ -84,10 +94,14 @@ def staged(targets: Sequence[Target], resumption: Resumption = Resumption()) -> 
 
 @contextmanager
 def create(
-    targets: Sequence[Target], profiles: Sequence[Profile], resumption: Resumption = Resumption()
+    targets: Sequence[Target],
+    profiles: Sequence[Profile],
+    resumption: Resumption = Resumption(),
+    *,
+    overwrite: bool = False,
 ) -> Iterator[Destination]:
     """Sinks for scenes that appear together once all are complete."""
-    with staged(targets, resumption) as drafts, ExitStack() as stack:
+    with staged(targets, resumption, overwrite=overwrite) as drafts, ExitStack() as stack:
         folders, key = [draft.data.parent for draft in drafts], resumption.key
         done, saved = min(_done(folder, key) for folder in folders), time.monotonic()
         if done:
@@ -97,7 +111,7 @@ def create(
                 _clear(folder)
             _check_space(targets, profiles)
         sinks = [
-            stack.enter_context(_open(draft, profile, str(target.data), resumed=done > 0))
+            stack.enter_context(target.writer.write(Draft(draft.data, profile, str(target.data), draft.header)))
             for draft, profile, target in zip(drafts, profiles, targets, strict=True)
         ]
 
@@ -114,8 +128,8 @@ def create(
 
 @contextmanager
 def _draft(target: Target, key: str | None) -> Iterator[Target]:
-    """In a folder beside the target, which outlives only a run that was stopped after a checkpoint."""
-    name = target.data.name
+    """In a folder beside the target, which outlives only a run that ended early after a checkpoint."""
+    name = target.files[-1].name  # scenes that would share a header share the lock
     folder = target.data.with_name(f"{name[:48]}.partial-{zlib.crc32(os.fsencode(name)):08x}")
     folder.mkdir(exist_ok=True)
     lock, keep = FileLock(folder / _LOCK), False
@@ -126,8 +140,8 @@ def _draft(target: Target, key: str | None) -> Iterator[Target]:
     try:
         if not _done(folder, key):
             _clear(folder)
-        yield replace(target, data=folder / name, header=target.header and folder / target.header.name)
-    except KeyboardInterrupt:
+        yield replace(target, data=folder / target.data.name, header=target.header and folder / target.header.name)
+    except BaseException:
         keep = _done(folder, key) > 0
         raise
     finally:
@@ -172,9 +186,7 @@ def _check_space(targets: Sequence[Target], profiles: Sequence[Profile]) -> None
     needed: dict[int, float] = {}
     for target, profile in zip(targets, profiles, strict=True):
         device, free = target.data.parent.stat().st_dev, shutil.disk_usage(target.data.parent).free
-        size = geotiff.stored_bytes(profile) if target.is_geotiff else profile.grid.window.area * profile.pixel_bytes
-        copies = 2.7 if target.cog else 2 if target.is_photo else 1  # those are made from a plain GeoTIFF
-        needed[device] = needed.get(device, 0) + size * copies
+        needed[device] = needed.get(device, 0) + target.writer.needed_bytes(profile)
         if needed[device] > free:
             raise OutputError(
                 f"{target.data}: needs {needed[device] / 2**20:,.1f} MiB, "
@@ -182,23 +194,10 @@ def _check_space(targets: Sequence[Target], profiles: Sequence[Profile]) -> None
             )
 
 
-def _open(draft: Target, profile: Profile, name: str, *, resumed: bool) -> AbstractContextManager[Sink]:
-    if draft.header:
-        return envi.write(draft.data, draft.header, profile, name)
-    if draft.is_geotiff:
-        if profile.encoding.dtype == "float16":
-            raise OptionError(f"{name}: GeoTIFF cannot hold float16; pass --dtype float32")
-        return (geotiff.write_cog if draft.cog else geotiff.write)(draft.data, profile, resumed=resumed)
-    if draft.is_photo:
-        return photo.write(draft.data, profile, name, resumed=resumed)
-    if profile.grid.is_placed or profile.encoding.nodata is not None:
-        logger.warning("%s: a .npy file keeps no georeferencing, nodata value or other metadata", name)
-    return npy.write(draft.data, profile)
-
-
 def _publish(draft: Target, target: Target) -> None:
+    draft.data.with_name(_PROGRESS).unlink(missing_ok=True)
     # An ENVI scene exists only with its header, so the old one goes first and the new one comes last.
-    for stale in (*(Path(f"{target.data}{suffix}") for suffix in _SIDECARS), *target.files[1:]):
+    for stale in (*target.sidecars, *target.files[1:]):
         stale.unlink(missing_ok=True)
     for source, path in zip(draft.files, target.files, strict=True):
         source.replace(path)

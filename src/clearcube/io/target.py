@@ -1,14 +1,15 @@
 """The files of outputs, and the checks on them before any work is done."""
 
+import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clearcube.errors import OptionError, OutputError, OutputExistsError
-from clearcube.io import photo
 from clearcube.io.envi import names
+from clearcube.io.writers import BY_SUFFIX, COG, GEOTIFF, Writer
 
-_GEOTIFF = (".tif", ".tiff")
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".enp")
 
 
 @dataclass(frozen=True)
@@ -34,36 +35,40 @@ class Target:
     @classmethod
     def for_scene(cls, path: Path, *, cog: bool = False) -> "Target":
         """The suffix chooses the format."""
-        suffix, single = path.suffix.lower(), cls.for_file(path)
-        if cog:
-            if suffix not in _GEOTIFF:
-                raise OptionError(f"{path}: --cog makes a GeoTIFF; end the name with .tif")
-            return cls(path, cog=True)
-        if suffix in (*_GEOTIFF, ".npy", *photo.FORMATS) or path.is_dir():
-            return single
-        if suffix == ".hdr":
-            bare = path.with_suffix("")
-            fresh = bare if bare.suffix.lower() in names.SUFFIXES[1:] else path.with_suffix(".img")
-            return cls(next(iter(names.data_files_of(path)), fresh), path)
-        if suffix in names.SUFFIXES:
-            return cls(path, next(iter(names.headers_of(path)), path.with_suffix(".hdr")))
-        raise OptionError(f"{path}: cannot write {suffix} files; end the name with .tif, .png, .npy, or .hdr for ENVI")
+        cls.for_file(path)
+        writer = BY_SUFFIX.get(path.suffix.lower())
+        if cog and writer is not GEOTIFF:
+            raise OptionError(f"{path}: --cog makes a GeoTIFF; end the name with .tif")
+        if path.is_dir():
+            raise OutputError(f"{path}: is a folder; give the name of a file")
+        if not writer:
+            raise OptionError(
+                f"{path}: cannot write {path.suffix} files; end the name with .tif, .png, .npy, or .hdr for ENVI"
+            )
+        if not writer.has_header:
+            return cls(path, cog=cog)
+        if path.suffix.lower() != ".hdr":
+            return cls(path, names.header_for(path))
+        bare = path.with_suffix("")
+        fresh = bare if bare.suffix.lower() in names.SUFFIXES[1:] else path.with_suffix(".img")
+        return cls(next(iter(names.scenes_under(path)), fresh), path)
 
     @property
     def files(self) -> list[Path]:
         return [self.data, self.header] if self.header else [self.data]
 
     @property
-    def is_geotiff(self) -> bool:
-        return self.data.suffix.lower() in _GEOTIFF
+    def sidecars(self) -> list[Path]:
+        """They would describe the file that was replaced, so they go with it."""
+        return [Path(f"{self.data}{suffix}") for suffix in _SIDECARS]
 
     @property
-    def is_photo(self) -> bool:
-        return self.data.suffix.lower() in photo.FORMATS
+    def writer(self) -> Writer:
+        return COG if self.cog else BY_SUFFIX[".hdr" if self.header else self.data.suffix.lower()]
 
     @property
     def holds_masks(self) -> bool:
-        return self.is_geotiff or self.is_photo
+        return self.writer.holds_masks
 
 
 def make_folder(folder: Path) -> None:
@@ -80,26 +85,51 @@ def check_targets(
 
     `ours` are those that the same run made before it was stopped.
     """
-    sources = {_identity(Path(name)) for name in inputs if Path(name).exists()}
-    claimed, ours = set(), set(ours)
+    present = [path for path in map(Path, inputs) if path.exists()]
+    sources, spellings = set(map(_identity, present)), set(map(_spelling, present))
+    claimed: set[str] = set()
     for target in targets:
-        for path in target.files:
+        for path in (*target.files, *target.sidecars):
             if path.exists() and _identity(path) in sources:
-                role = "is an input" if path == target.data else f"would share the header {path} with an input"
+                roles = {target.data: "is an input", target.header: f"would share the header {path} with an input"}
+                role = roles.get(path, f"would replace the input {path}")
                 raise OutputError(f"{target.data}: {role}; choose another name")
-            if str(path.resolve()).lower() in claimed:
-                raise OutputError(f"{path}: two outputs would write it; give them different names")
-            claimed.add(str(path.resolve()).lower())
-            if path.exists() and not path.is_file():
-                raise OutputError(f"{path}: is a folder or a device; give the name of a file")
-        if target.header and target.header.exists():
-            for other in set(names.data_files_of(target.header)) - {target.data}:
+        # Headers are found in any letter case.
+        if target.header and _spelling(target.header) in spellings:
+            raise OutputError(
+                f"{target.data}: would share the header {target.header} with an input; choose another name"
+            )
+        # `x.bil.hdr` would come before `x.hdr`.
+        own = {_spelling(path): path for path in (*target.files, *[Path(f"{target.data}.hdr")] * bool(target.header))}
+        for name in sorted(own.keys() & claimed):
+            raise OutputError(f"{own[name]}: two outputs would write it; give them different names")
+        claimed.update(own)
+    kept = set(ours)
+    for target in targets:
+        check_place(target, overwrite=overwrite or target in kept)
+
+
+def check_place(target: Target, *, overwrite: bool) -> None:
+    """The checks on what lies at an output's names, which can change while it is made."""
+    for path in target.files:
+        if path.exists() and not path.is_file():
+            raise OutputError(f"{path}: is a folder or a device; give the name of a file")
+    if target.header:
+        for other in names.scenes_under(target.header):
+            if not (target.data.exists() and other.samefile(target.data)):
                 raise OutputError(
                     f"{target.data}: would share the header {target.header} with {other}; choose another name"
                 )
-        for path in target.files:
-            if path.exists() and not overwrite and target not in ours:
-                raise OutputExistsError(f"{path}: already exists; pass --overwrite to replace it")
+        if (first := names.header_for(target.data)).exists() and len(first.name) > len(target.header.name):
+            raise OutputError(f"{target.data}: would be read by the header {first}; choose another name")
+    for path in target.files:
+        if os.path.lexists(path) and not overwrite:
+            raise OutputExistsError(f"{path}: already exists; pass --overwrite to replace it")
+
+
+def _spelling(path: Path) -> str:
+    """The same for names that some file systems do not tell apart."""
+    return os.path.realpath(path).lower()
 
 
 def _identity(path: Path) -> tuple[int, int]:

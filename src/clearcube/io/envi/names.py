@@ -34,6 +34,34 @@ def data_files_of(header: Path) -> list[Path]:
     return [path for path in found if path.suffix.lower() in SUFFIXES or path.name.lower() == stem] or found
 
 
+def header_for(data: Path) -> Path:
+    """The header that an output would have: the one that is there, or else a new one."""
+    return next(filter(Path.exists, _usual_headers(data)), data.with_suffix(".hdr"))
+
+
+def scenes_under(header: Path) -> list[Path]:
+    """The data files that a header describes, or would describe once it is written."""
+    if header.exists():
+        return data_files_of(header)
+    # One whose header has its whole name keeps that.
+    named = filter(Path.is_file, _usual_data_files(header))
+    return [
+        path
+        for path in named
+        if path.suffix.lower() not in _OTHER_FILES + SELF_DESCRIBING
+        and not any(map(Path.exists, _usual_headers(path)[:2]))
+    ]
+
+
+def _usual_headers(data: Path) -> list[Path]:
+    return [data.with_name(stem + suffix) for stem in (data.name, data.stem) for suffix in (".hdr", ".HDR")]
+
+
+def _usual_data_files(header: Path) -> list[Path]:
+    suffixes = dict.fromkeys(spelt for suffix in SUFFIXES for spelt in (suffix, suffix.upper()))
+    return [header.with_name(header.stem + suffix) for suffix in suffixes]
+
+
 def data_file_of(header: Path) -> Path:
     found = data_files_of(header)
     if not found:
