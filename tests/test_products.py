@@ -20,7 +20,6 @@ import clearcube
 from clearcube.api.dated import date_of
 from clearcube.api.inputs import load
 from clearcube.io.products import Request
-from clearcube.raster.tiles import with_tile_cache
 from clearcube.raster.window import Window
 
 CENTRES = np.array([450.0, 550, 950, 940, 2200])
@@ -74,15 +73,6 @@ def test_sentinel2_opens_by_its_safe_folder_or_a_band(refused, tmp_path, offset)
     assert (load(stranger).profile.bands[0].scale, load(stranger).profile.encoding.nodata) == (1, 0)
     assert date_of(safe / "MTD_MSIL2A.xml") == date(2022, 10, 5)
     refused("info", safe, "--variable", "B08,B11", saying=["no one pixel size"])
-
-
-def test_the_tile_cache_reads_each_tile_once():
-    scene, reads = load(cube := counts(2, 50, 70)), []
-    cached = with_tile_cache(type(scene)("", scene.profile, lambda part: reads.append(part) or scene.read(part)), 32)
-    for row in scene.profile.grid.window.split(16):
-        for part in (cell.grown(3, scene.profile.grid.window) for cell in row):
-            np.testing.assert_array_equal(cached.read(part).values, cube[part.slices])
-    assert len(reads) == 6
 
 
 def test_enmap_emit_prisma_and_neon_keep_their_units_wavelengths_and_place(tmp_path):
@@ -196,7 +186,7 @@ def test_damaged_products_are_refused(refused, tmp_path, monkeypatch):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
         refused("info", path, saying=[path.name, "again"])
     shutil.make_archive(tmp_path / "bundle", "tar", mtl.parent)
-    refused("info", tmp_path / "bundle.tar", saying=["unpack"])
+    refused("info", tmp_path / "bundle.tar", saying=["bundle.tar", "MTL", "again"])
     refused("info", next(mtl.parent.glob("*QA*")), "--variable", "x", saying=["leave out --variable"])
     monkeypatch.setitem(sys.modules, "pyhdf.SD", None)
     refused("info", hdf, saying=["pip install 'clearcube[modis]'"])

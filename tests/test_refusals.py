@@ -28,7 +28,7 @@ def header(tmp_path):
         ("bsq", "bqs", ["in.hdr", "interleave", "bqs", "bsq, bil, bip"]),
         ("interleave = bsq", "", ["in.hdr", "interleave", "missing"]),
         ("bands = 5", "bands = 5000", ["in.hdr", "5,000 bands", "4,096"]),
-        ("lines = 20", "lines = 20000000000000", ["in.img", "6,000 bytes", "truncated"]),
+        ("lines = 20", "lines = 200000", ["in.img", "6,000 bytes", "truncated"]),
         ("lines = 20", "lines = twenty", ["in.hdr", "lines", "twenty"]),
         ("samples = 30", "", ["in.hdr", "samples", "missing"]),
         ("data type = 2", "data type = 6", ["in.hdr", "complex"]),

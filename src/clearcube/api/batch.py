@@ -10,6 +10,7 @@ from clearcube.api.running import Job, Outputs
 from clearcube.engine.budget import Progress, Resources
 from clearcube.engine.cluster import find_cluster
 from clearcube.errors import BatchError, ClearcubeError, OptionError
+from clearcube.io.location import Location
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def run_job(job: Job, scene: Any, outputs: Outputs, resources: Resources, schedu
 
 def _is_batch(scene: object) -> bool:
     if is_path(scene):
-        return is_folder_of_scenes(scene) or (not Path(scene).exists() and any(sign in str(scene) for sign in "*?"))
+        return is_folder_of_scenes(scene) or Location.of(scene).is_pattern
     return isinstance(scene, list | tuple) and bool(scene) and all(map(is_path, scene))
 
 
@@ -41,7 +42,7 @@ def _run_batch(job: Job, given: list[FilePath], folders: Outputs, resources: Res
     for folder in map(Path, filter(None, astuple(folders))):
         if folder.suffix.lower() in (*SUFFIXES, ".html") and not folder.is_dir():
             raise OptionError(f"{folder}: names a file, but there are several scenes; give a folder to write to")
-    sources, inputs = expanded(given, strict=False), []
+    sources, inputs = list(map(Path, expanded(given, strict=False))), []
     failures: dict[Path, ClearcubeError] = {}
     planned: dict[Path, tuple[Outputs, str | None]] = {}
     for source in sources:

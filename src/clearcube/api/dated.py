@@ -50,7 +50,7 @@ def paths_in(given: object, role: str) -> list[Path]:
     items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(map(is_path, items)):
         raise OptionError(f"{role} holds something other than paths; give arrays as a mapping from date to array")
-    return expanded(items)
+    return list(map(Path, expanded(items)))
 
 
 def date_of(path: Path) -> date | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from clearcube.errors import InputError, OptionError
 from clearcube.io import weights
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.raster import Array
 from clearcube.raster.gaps import with_masks, with_nodata, with_undeclared_nodata
@@ -46,7 +47,7 @@ def listed(sources: Any) -> list[Any]:
 
 def is_folder_of_scenes(source: object) -> bool:
     """A folder that is not one product's."""
-    if not is_path(source) or not Path(source).is_dir():
+    if not is_path(source) or not Location.of(source).is_dir():
         return False
     from clearcube.io.folders import product_in  # arrays need not wait for GDAL to load
 
@@ -119,7 +120,7 @@ def _open(source: Source, name: str, request: Request, *, classes: bool = False)
     if is_path(source):
         from clearcube.io.scenes import open_scene  # arrays need not wait for GDAL to load
 
-        return open_scene(Path(source), request, classes=classes)
+        return open_scene(source, request, classes=classes)
     if request.variable is not None:
         raise OptionError(f"{name}: is one scene already; leave out `variable`")
     if isinstance(source, np.ndarray):

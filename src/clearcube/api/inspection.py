@@ -104,7 +104,7 @@ def info(
 
     crs = grid.crs
     if crs:
-        from clearcube.io.gdal import crs_name  # arrays need not wait for GDAL to load
+        from clearcube.io.metadata import crs_name  # arrays need not wait for GDAL to load
 
         crs = crs_name(crs)
     return SceneInfo(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from clearcube.api.inputs import is_path
+from clearcube.io.location import Location
 from clearcube.raster.profile import HISTORY, Profile
 from clearcube.weights import Weights
 
@@ -38,8 +39,7 @@ class Recipe:
         """It changes whenever an option or a file does. None if a source is an array, which has no such marks."""
         if not all(map(is_path, sources)):
             return None
-        paths = [Path(file).resolve() for file in files]
-        states = [(path, path.stat().st_size, path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in paths]
+        states = [Location.of(file).fingerprint() for file in files]
         return hashlib.sha256(
             repr((self.text, [Path(source).resolve() for source in sources], states)).encode()
         ).hexdigest()

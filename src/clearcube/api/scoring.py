@@ -104,7 +104,7 @@ def _paired(results: Any, truths: Any) -> dict[str, tuple[Path, Path]]:
         raise OptionError(f"{results}: is a folder of scenes; give a folder of truths too")
     sides: list[dict[str, Path]] = [{}, {}]
     for named, folder in zip(sides, (results, truths), strict=True):
-        for path in rasters_in(Path(folder)):
+        for path in map(Path, rasters_in(folder)):
             if (other := named.setdefault(path.stem.lower(), path)) != path:
                 raise InputError(f"{path}: has the same name as {other.name}; move one of them")
     for name in sorted(sides[0].keys() ^ sides[1].keys()):

@@ -1,74 +1,121 @@
-"""The scenes that folders and patterns stand for."""
+"""The scenes that folders, archives and patterns stand for."""
 
 import glob
-from collections.abc import Iterable
-from os import PathLike
-from pathlib import Path
+from collections.abc import Hashable, Iterable
 
 from clearcube.errors import InputError, MissingInputError
 from clearcube.io import photo, products
 from clearcube.io.envi.names import SUFFIXES as ENVI_SUFFIXES
 from clearcube.io.envi.names import data_file_of
+from clearcube.io.location import Location, Where
+from clearcube.io.location.local import unreadable
 from clearcube.raster.scene import Scene
 
 SUFFIXES = (".tif", ".tiff", ".hdr", ".npy", ".jp2", *photo.SUFFIXES, ".hdf", ".nc", ".he5", ".h5", ".mat")
 _SIDECARS = (".xml", ".ovr", ".msk", ".tfw", ".prj")
 
 
-def rasters_in(folder: Path) -> list[Path]:
-    """By name, without hidden files. ENVI goes by its header, and a product by its metadata, also in subfolders."""
+def rasters_in(where: Where) -> list[Location]:
+    """By name, without hidden files. ENVI goes by its header, and a product by its metadata, also one level down."""
+    folder = Location.of(where)
     try:
-        bundles = products.bundles_in(folder)
-        entries = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
-        below = [path for entry in entries if entry.is_dir() for path in _bundles_below(entry)]
+        if not (found := _rasters(_unwrapped(folder))):
+            raise InputError(f"{folder}: holds no raster; give a folder with files that end in {', '.join(SUFFIXES)}")
     except OSError as error:
-        raise InputError(f"{folder}: cannot be read ({error.strerror}); check its permissions") from error
-    single = [path for path in entries if path.suffix.lower() in SUFFIXES and path.is_file()]
-    paths = [*bundles, *below, *(path for path in single if not path.name.lower().startswith((*bundles.values(),)))]
-    if not paths:
-        raise InputError(f"{folder}: holds no raster; give a folder with files that end in {', '.join(SUFFIXES)}")
-    return sorted(paths)
+        raise unreadable(folder, error) from error
+    return found
 
 
-def _bundles_below(folder: Path) -> Iterable[Path]:
+def _rasters(folder: Location) -> list[Location]:
+    bundles, entries = products.bundles_in(folder), _visible(folder)
+    prefixes = tuple(bundles.values())
+    single = [entry for entry in entries if entry.suffix.lower() in SUFFIXES and entry.is_file()]
+    found = [*bundles, *(file for entry in entries if entry.is_dir() for file in _bundles_below(entry))]
+    unpacked = set(map(_product_name, found))  # an archive often still lies beside what it held
+    for archive in (entered for entry in entries if (entered := entry.entered()).is_archive):
+        try:
+            found += [file for file in _bundles_below(_unwrapped(archive)) if _product_name(file) not in unpacked]
+        except InputError:  # opening it will say what is wrong
+            found.append(archive)
+    return sorted([*found, *(file for file in single if not file.name.lower().startswith(prefixes))])
+
+
+def _visible(folder: Location) -> list[Location]:
+    return [entry for entry in folder.children() if not entry.name.startswith(".")]
+
+
+def _unwrapped(folder: Location) -> Location:
+    """An archive's one folder, if it holds nothing else."""
+    if folder.is_archive:
+        while len(entries := _visible(folder)) == 1 and entries[0].is_dir():
+            folder = entries[0]
+    return folder
+
+
+def _bundles_below(folder: Location) -> Iterable[Location]:
     try:
         return products.bundles_in(folder)
     except PermissionError:  # such as a disk's lost+found
         return []
 
 
-def product_in(folder: Path) -> Path | None:
-    """The metadata file, if the folder is that of one product."""
-    bundles = list(_bundles_below(folder))
-    return bundles[0] if len(bundles) == 1 else None
+def product_in(where: Where) -> Location | None:
+    """The metadata file, if the folder is that of one product. An archive may also hold one plain scene."""
+    folder = Location.of(where)
+    found = list(_bundles_below(inner := _unwrapped(folder)))
+    if folder.is_archive and not found:
+        found = _rasters(inner)
+    return found[0] if len(found) == 1 else None
 
 
-def expanded(items: Iterable[str | PathLike[str]], *, strict: bool = True) -> list[Path]:
+def holds_scenes(where: Where) -> bool:
+    """Whether it is a folder or an archive that does not stand for one scene."""
+    return (folder := Location.of(where)).is_dir() and not product_in(folder)
+
+
+def expanded(items: Iterable[Where], *, strict: bool = True) -> list[Location]:
     """The scenes that paths, folders and patterns stand for, each once. Unless `strict`, a missing one stays."""
-    found: dict[Path, Path] = {}
-    for path in map(Path, items):
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    found: dict[Hashable, Location] = {}
+    for item in map(Location.of, items):
+        matches = [item]
+        if item.path and not item.exists():
+            matches = sorted(map(Location.of, glob.glob(item.text, recursive=True)))  # noqa: PTH207
         if not matches and strict:
-            raise MissingInputError(f"{path}: does not exist and matches no file; check the name and the folder")
-        for match in matches or [path]:
-            product = product_in(match) if match.is_dir() else match
-            for file in [product] if product else rasters_in(match):
-                if file == path or products.match_whole(file) or not file.name.lower().endswith(_SIDECARS):
+            raise MissingInputError(f"{item}: does not exist and matches no file; check the name and the folder")
+        for match in matches or [item]:
+            for file in _scenes_of(match):
+                if file == item or products.match_whole(file) or not file.name.lower().endswith(_SIDECARS):
                     found.setdefault(_identity(file), file)
     return list(found.values())
 
 
-def _identity(path: Path) -> Path:
+def _scenes_of(item: Location) -> list[Location]:
     try:
-        return (data_file_of(path) if path.suffix.lower() == ".hdr" else path).resolve()
+        product = product_in(item) if item.is_dir() else item
+    except InputError:  # opening it will say what is wrong
+        return [item]
+    return [product] if product else rasters_in(item)
+
+
+def _identity(file: Location) -> Hashable:
+    if file.is_remote:  # a URL's query may be all that tells it from another
+        return file
+    try:
+        return (data_file_of(file) if file.suffix.lower() == ".hdr" else file).identity
     except (InputError, OSError):  # opening it will say what is wrong
-        return path
+        return file
 
 
-def result_name(path: Path, scene: Scene) -> str:
+def _product_name(file: Location) -> str | None:
+    match = products.match_whole(file)
+    return match[1][:-1] or file.parent.stem if match and match.groups() else None
+
+
+def result_name(where: Where, scene: Scene) -> str:
     """The scene's own name, or a GeoTIFF's where its format is not written or would lose the georeferencing."""
-    suffix = path.suffix.lower()
-    if (match := products.match_whole(path)) and match.groups():
-        return f"{match[1][:-1] or path.absolute().parent.stem}.tif"
+    file = Location.of(where)
+    if product := _product_name(file):
+        return f"{product}.tif"
+    suffix = file.suffix.lower()
     kept = suffix in (".tif", ".tiff", ".hdr", ".npy", *ENVI_SUFFIXES)
-    return path.name if kept or (suffix in photo.SUFFIXES and not scene.profile.grid.is_placed) else f"{path.stem}.tif"
+    return file.name if kept or (suffix in photo.SUFFIXES and not scene.profile.grid.is_placed) else f"{file.stem}.tif"

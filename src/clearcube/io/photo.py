@@ -4,14 +4,16 @@ GDAL has the pixels, because Pillow cuts 16-bit colour to 8 bits. Pillow has the
 """
 
 import base64
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from typing import BinaryIO
 
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
+from clearcube.errors import ClearcubeError
+from clearcube.io.gdal import environment
+from clearcube.io.location import Location
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import Band, Grid, Profile
@@ -20,7 +22,7 @@ from clearcube.raster.window import Window
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 # Image.open would refuse a large photo, of which only the header is wanted.
-_HEADERS: dict[str, Callable[[Path], Image.Image]] = {
+_HEADERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
@@ -30,7 +32,7 @@ _COLOURS = {1: "gray", 2: "gray alpha", 3: "red green blue", 4: "red green blue 
 ICC = "SOURCE_ICC_PROFILE"
 
 
-def as_shown(scene: Scene, path: Path, driver: str, palette: Array | None) -> Scene:
+def as_shown(scene: Scene, path: Location, driver: str, palette: Array | None) -> Scene:
     """The scene as a viewer shows it. `palette` is (band, index), if its values are indices of colours."""
     if driver not in _HEADERS:
         return scene
@@ -52,14 +54,16 @@ def as_shown(scene: Scene, path: Path, driver: str, palette: Array | None) -> Sc
     return replace(scene, profile=profile, read=_Decoded(scene, orientation, palette), resident_bytes=resident)
 
 
-def _header(path: Path, driver: str) -> tuple[int, bytes | None]:
+def _header(path: Location, driver: str) -> tuple[int, bytes | None]:
     """The EXIF orientation and the ICC profile."""
     try:
-        with warnings.catch_warnings(action="ignore"), _HEADERS[driver](path) as image:
+        with environment(), path.open() as stream, _HEADERS[driver](stream) as image:
             orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)  # PNG's own would decode it all
             icc = None if image.mode == "CMYK" else image.info.get("icc_profile")  # GDAL gives CMYK as RGB
-    except (SyntaxError, OSError, ValueError):  # Pillow knows few of TIFF's layouts, and the others are no photos
-        return 1, None
+    except (SyntaxError, OSError, ValueError) as error:
+        if isinstance(error, ClearcubeError):
+            raise
+        return 1, None  # Pillow knows few of TIFF's layouts, and the others are no photos
     return orientation if orientation in range(1, 9) else 1, icc
 
 

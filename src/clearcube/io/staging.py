@@ -198,6 +198,7 @@ def _publish(draft: Target, target: Target) -> None:
     draft.data.with_name(_PROGRESS).unlink(missing_ok=True)
     # An ENVI scene exists only with its header, so the old one goes first and the new one comes last.
     for stale in (*target.sidecars, *target.files[1:]):
-        stale.unlink(missing_ok=True)
+        if os.path.lexists(stale):
+            stale.unlink()
     for source, path in zip(draft.files, target.files, strict=True):
         source.replace(path)

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from clearcube.errors import OptionError, OutputError, OutputExistsError
 from clearcube.io.envi import names
+from clearcube.io.location import Location
 from clearcube.io.writers import BY_SUFFIX, COG, GEOTIFF, Writer
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk", ".enp")
@@ -22,8 +24,16 @@ class Target:
 
     @classmethod
     def for_file(cls, path: Path) -> "Target":
-        if not path.parent.is_dir():
-            raise OutputError(f"{path}: the folder {path.parent} does not exist; create it first")
+        try:
+            if not path.parent.is_dir():
+                raise OutputError(f"{path}: the folder {path.parent} does not exist; create it first")
+            with suppress(FileNotFoundError):
+                path.stat()
+        except (OSError, ValueError) as error:
+            if isinstance(error, OutputError):
+                raise
+            cause = getattr(error, "strerror", error)
+            raise OutputError(f"{path}: cannot be written ({cause}); choose another name or folder") from error
         return cls(path)
 
     @classmethod
@@ -48,10 +58,10 @@ class Target:
         if not writer.has_header:
             return cls(path, cog=cog)
         if path.suffix.lower() != ".hdr":
-            return cls(path, names.header_for(path))
+            return cls(path, Path(names.header_for(Location.of(path))))
         bare = path.with_suffix("")
         fresh = bare if bare.suffix.lower() in names.SUFFIXES[1:] else path.with_suffix(".img")
-        return cls(next(iter(names.scenes_under(path)), fresh), path)
+        return cls(Path(next(iter(names.scenes_under(Location.of(path))), fresh)), path)
 
     @property
     def files(self) -> list[Path]:
@@ -85,12 +95,12 @@ def check_targets(
 
     `ours` are those that the same run made before it was stopped.
     """
-    present = [path for path in map(Path, inputs) if path.exists()]
+    present = [file.path for file in map(Location.of, inputs) if file.path and file.exists()]
     sources, spellings = set(map(_identity, present)), set(map(_spelling, present))
     claimed: set[str] = set()
     for target in targets:
         for path in (*target.files, *target.sidecars):
-            if path.exists() and _identity(path) in sources:
+            if os.path.exists(path) and _identity(path) in sources:  # noqa: PTH110 (a sidecar's name may be too long)
                 roles = {target.data: "is an input", target.header: f"would share the header {path} with an input"}
                 role = roles.get(path, f"would replace the input {path}")
                 raise OutputError(f"{target.data}: {role}; choose another name")
@@ -115,12 +125,12 @@ def check_place(target: Target, *, overwrite: bool) -> None:
         if path.exists() and not path.is_file():
             raise OutputError(f"{path}: is a folder or a device; give the name of a file")
     if target.header:
-        for other in names.scenes_under(target.header):
+        for other in map(Path, names.scenes_under(Location.of(target.header))):
             if not (target.data.exists() and other.samefile(target.data)):
                 raise OutputError(
                     f"{target.data}: would share the header {target.header} with {other}; choose another name"
                 )
-        if (first := names.header_for(target.data)).exists() and len(first.name) > len(target.header.name):
+        if (first := names.header_for(Location.of(target.data))).exists() and len(first.name) > len(target.header.name):
             raise OutputError(f"{target.data}: would be read by the header {first}; choose another name")
     for path in target.files:
         if os.path.lexists(path) and not overwrite:

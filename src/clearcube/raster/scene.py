@@ -1,5 +1,6 @@
 """A scene whose pixels are read on demand, and a place to put a result."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from clearcube.raster.profile import Band, Grid, Profile
 from clearcube.raster.window import Window
 
 MOST_BANDS = 4096
+MOST_SIDE, MOST_PIXELS, MOST_VALUES = 500_000, 10**10, 10**12
 Read = Callable[[Window], Block]
 
 
@@ -78,6 +80,11 @@ def check_contents(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> N
     if len(shape) == 3 and shape[0] > MOST_BANDS:
         raise InputError(
             f"{name}: has {shape[0]:,} bands, over the limit of {MOST_BANDS:,}; check its axes' order, or split it"
+        )
+    if max(shape) > MOST_SIDE or math.prod(shape[-2:]) > MOST_PIXELS or math.prod(shape) > MOST_VALUES:
+        raise InputError(
+            f"{name}: has {shape[-1]:,} x {shape[-2]:,} pixels, over the limit of {MOST_SIDE:,} a side, "
+            f"{MOST_PIXELS:,} in all or {MOST_VALUES:,} values; split it"
         )
 
 

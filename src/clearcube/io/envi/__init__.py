@@ -1,13 +1,12 @@
 """ENVI scenes. They are read here, because GDAL takes a truncated file as zeros and a misspelt interleave as BSQ."""
 
-from pathlib import Path
-
 import numpy as np
 
 from clearcube.errors import InputError
 from clearcube.io.envi import place
 from clearcube.io.envi.header import Header, braced
-from clearcube.io.raw import INTERLEAVES, RawFile
+from clearcube.io.location import Location
+from clearcube.io.raw import INTERLEAVES, Layout, RawFile
 from clearcube.io.spectral import standard_units
 from clearcube.raster.encoding import Encoding, holds
 from clearcube.raster.profile import Band, Profile
@@ -25,7 +24,7 @@ BAND_LISTS = {  # by the field of `Band`
 }
 
 
-def read(data: Path, header_path: Path, *, classes: bool = False) -> Scene:
+def read(data: Location, header_path: Location, *, classes: bool = False) -> Scene:
     """`classes` lets a classification through."""
     header = Header(header_path)
     count, rows, columns = shape = header.size("bands"), header.size("lines"), header.size("samples")
@@ -50,7 +49,7 @@ def read(data: Path, header_path: Path, *, classes: bool = False) -> Scene:
             raise InputError(f"{header_path}: '{key}' is not supported; convert the scene with gdal_translate")
     dtype = np.dtype(TYPES[code or 0])
     check_contents(str(header_path), shape, dtype)
-    file = RawFile(data, shape, dtype.newbyteorder(">" if order else "<"), INTERLEAVES[interleave], offset)
+    file = RawFile(data, Layout(shape, dtype.newbyteorder(">" if order else "<"), INTERLEAVES[interleave], offset))
     file.check_length()
 
     nodata = header.number("data ignore value", float)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import TypeVar
 
 from clearcube.errors import InputError
+from clearcube.io.location import Location
 
 T = TypeVar("T")
 
@@ -16,12 +16,12 @@ _ENTRY = re.compile(r"^([^=;\n][^=\n]*)=[ \t]*(\n?[ \t]*\{[^}]*\}?|.*)", re.MULT
 class Header:
     """Entries by their lower-case keys. Taking one removes it, so those that remain are the file's other tags."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path = path
-        if path.stat().st_size > _LONGEST:
+        if path.size > _LONGEST:
             raise InputError(f"{path}: is over 16 MiB, too long for an ENVI header; give the scene's real header")
         # The one character beyond ASCII that vendors write is the µ of µm, and often in Latin-1.
-        text = path.read_text("utf-8-sig", "replace").replace("\ufffdm", "µm")
+        text = path.read_text().replace("\ufffdm", "µm")
         self.entries: dict[str, tuple[str, str]] = {}
         for key, value in _ENTRY.findall(text):
             key, value = " ".join(key.split()), value.strip()
@@ -69,9 +69,9 @@ class Header:
             raise InputError(f"{self.path}: '{key}' holds {text[:40]!r} where a number belongs; correct it") from None
 
 
-def is_header(path: Path) -> bool:
+def is_header(path: Location) -> bool:
     """Other formats use .hdr too."""
-    with path.open("rb") as stream:
+    with path.open() as stream:
         return b"ENVI" in stream.read(16).upper()
 
 

@@ -9,7 +9,9 @@ import rasterio
 
 from clearcube.errors import InputError, OptionError
 from clearcube.io.envi.header import Header, braced, compose
-from clearcube.io.gdal import environment, read_grid
+from clearcube.io.gdal import environment
+from clearcube.io.location import Location
+from clearcube.io.metadata import read_grid
 from clearcube.raster.profile import ControlPoint, Grid
 
 _MAP_KEYS = ("map info", "projection info", "coordinate system string")
@@ -46,7 +48,7 @@ def grid_entries(name: str, grid: Grid) -> dict[str, str]:
         with tempfile.TemporaryDirectory() as folder, environment():
             place = {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform)}
             rasterio.open(Path(folder, "pixel"), "w", "ENVI", 1, 1, 1, dtype="uint8", **place).close()
-            entries = _take_map(Header(Path(folder, "pixel.hdr")))
+            entries = _take_map(Header(Location.of(Path(folder, "pixel.hdr"))))
         if grid.transform[1] and "rotation" not in entries.get("map info", "rotation"):  # GDAL omits it in some CRSs
             angle = math.degrees(math.atan2(grid.transform[1], grid.transform[0]))
             entries["map info"] = f"{entries['map info'][:-1]}, rotation={angle:.15g}}}"

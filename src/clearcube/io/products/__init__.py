@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import NamedTuple
 
+from clearcube.io.location import Location
 from clearcube.raster.scene import Scene
 
 
@@ -39,25 +39,25 @@ class Request:
     """Whether what the product flags as cloud or shadow becomes a gap."""
 
 
-def read(path: Path, request: Request) -> Scene | None:
+def read(path: Location, request: Request) -> Scene | None:
     """None if the file is no product after all."""
     module = module_of(path)
     return import_module(f"{__name__}.{module}").read(path, request) if module else None
 
 
-def module_of(path: Path) -> str | None:
+def module_of(path: Location) -> str | None:
     for module, names in PRODUCTS.items():
         if any(re.fullmatch(pattern, path.name, re.IGNORECASE) for pattern in names):
             return module
     return None
 
 
-def match_whole(path: Path) -> re.Match[str] | None:
+def match_whole(path: Location) -> re.Match[str] | None:
     matches = (re.fullmatch(names.whole, path.name, re.IGNORECASE) for names in PRODUCTS.values())
     return next(filter(None, matches), None)
 
 
-def bundles_in(folder: Path) -> dict[Path, str]:
+def bundles_in(folder: Location) -> dict[Location, str]:
     """The products of several files that lie directly in the folder, each with how its files' names begin."""
-    matches = {path: match_whole(path) for path in sorted(folder.iterdir())}
+    matches = {path: match_whole(path) for path in folder.children()}
     return {path: match[1].lower() for path, match in matches.items() if match and match.groups()}

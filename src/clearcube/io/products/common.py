@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
 from clearcube.errors import ClearcubeError, InputError, OptionError
 from clearcube.io import dates
+from clearcube.io.location import Location
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.gaps import with_masks
@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def parsing(path: Path, product: str, *more: type[Exception]) -> Iterator[None]:
+def parsing(path: Location, product: str, *more: type[Exception]) -> Iterator[None]:
     """Turns whatever is missing or malformed into one error."""
-    faults: tuple[type[Exception], ...] = (LookupError, ValueError, TypeError, ZeroDivisionError, OSError, ParseError)
-    faults += more
+    faults: tuple[type[Exception], ...] = (LookupError, ValueError, TypeError, OSError, ParseError)
+    faults += (ArithmeticError, AttributeError, RuntimeError, *more)
     try:
         yield
     except faults as error:
@@ -35,17 +35,12 @@ def parsing(path: Path, product: str, *more: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: is no whole {product} ({error}); download it again") from error
 
 
-def files_beside(path: Path) -> dict[str, Path]:
-    """By their names in lower case."""
-    return {other.name.lower(): other for other in sorted(path.parent.iterdir())}
-
-
-def refuse_variable(path: Path, variable: str | None) -> None:
+def refuse_variable(path: Location, variable: str | None) -> None:
     if variable is not None:
         raise OptionError(f"{path}: holds only one scene; leave out --variable")
 
 
-def chosen(path: Path, variable: str, names: Mapping[str, str]) -> list[str]:
+def chosen(path: Location, variable: str, names: Mapping[str, str]) -> list[str]:
     """The bands in a list such as "B4,B5". `names` gives the band for each of its names."""
     known = {name.lower(): band for name, band in names.items()}
     for item in (items := [item.strip().lower() for item in variable.split(",")]):
@@ -54,7 +49,7 @@ def chosen(path: Path, variable: str, names: Mapping[str, str]) -> list[str]:
     return [known[item] for item in items]
 
 
-def described(scene: Scene, path: Path, bands: Sequence[Band], nodata: float, day: str) -> Scene:
+def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float, day: str) -> Scene:
     """The scene with what the product's metadata, at `path`, says about it."""
     if len(bands) != len(scene.profile.bands):
         raise InputError(f"{scene.name}: has other bands than {path.name} lists; download the product again")

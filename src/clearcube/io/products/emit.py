@@ -1,17 +1,14 @@
 """EMIT: reflectance of level 2A and radiance of level 1B, in the sensor's own rows and columns."""
 
-from pathlib import Path
-
-import h5py
-
+from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
 from clearcube.io.products.common import described, refuse_variable
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
 
 
-def read(path: Path, request: Request) -> Scene | None:
-    if not h5py.is_hdf5(path):
+def read(path: Location, request: Request) -> Scene | None:
+    if not hdf5.is_hdf5(path):
         return None
     with hdf5.opened(path, "netCDF") as file:
         name = next((name for name in ("reflectance", "radiance") if name in file), None)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import rasterio
 
+from clearcube.io.blocks import decoded_once
+from clearcube.io.location import Location
 from clearcube.io.products.common import parsing
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import ControlPoint, Grid
@@ -21,16 +22,27 @@ _POINTS = 12  # control points along each axis
 
 
 @contextmanager
-def opened(path: Path, product: str) -> Iterator[Any]:
-    with parsing(path, f"{product} file"), h5py.File(path, "r") as file:
+def opened(path: Location, product: str) -> Iterator[Any]:
+    with parsing(path, f"{product} file"), path.open() as stream, h5py.File(path.path or stream, "r") as file:
         yield file
 
 
-def cube(path: Path, dataset: Any, axes: Sequence[int], bands: Sequence[int] | None = None) -> Scene:
+def is_hdf5(path: Location) -> bool:
+    """The signature stands first, or after a block of the user's such as MATLAB writes."""
+    with path.open() as stream:
+        start = stream.read(4096)
+    return any(start.startswith(b"\x89HDF\r\n\x1a\n", place) for place in (0, 512, 1024, 2048))
+
+
+def cube(path: Location, dataset: Any, axes: Sequence[int], bands: Sequence[int] | None = None) -> Scene:
     """`axes` are the dataset's for (band, row, column). `bands` picks and orders some."""
     count, rows, columns = (dataset.shape[axis] for axis in axes)
     profile = plain_profile(str(path), (count if bands is None else len(bands), rows, columns), dataset.dtype)
-    return Scene(str(path), profile, partial(_read, path.absolute(), dataset.name, axes, bands), (str(path),))
+    scene = Scene(str(path), profile, partial(_read, path, dataset.name, axes, bands), (str(path),))
+    if path.path and not dataset.compression:
+        return scene
+    chunk = dataset.chunks or [size if axis == axes[2] else 1 for axis, size in enumerate(dataset.shape)]
+    return decoded_once(scene, (chunk[axes[1]], chunk[axes[2]]))
 
 
 def placed(scene: Scene, grid: Grid) -> Scene:
@@ -61,7 +73,7 @@ def text(value: Any) -> str:
     return first.decode() if isinstance(first, bytes) else str(first)
 
 
-def _read(path: Path, name: str, axes: Sequence[int], bands: Sequence[int] | None, window: Window) -> Block:
+def _read(path: Location, name: str, axes: Sequence[int], bands: Sequence[int] | None, window: Window) -> Block:
     with opened(path, "HDF5") as file:
         values = file[name][tuple(window.slices[axis] for axis in np.argsort(axes))].transpose(axes)
     return Block((values if bands is None else values[bands]).astype(values.dtype.newbyteorder("="), copy=False))

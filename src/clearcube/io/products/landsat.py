@@ -2,15 +2,14 @@
 
 import math
 import re
-from pathlib import Path
 
 from clearcube.errors import MissingInputError
 from clearcube.io import gdal
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import (
     chosen,
     described,
-    files_beside,
     joined,
     parsing,
     refuse_variable,
@@ -43,9 +42,9 @@ _TM = {
 }
 
 
-def read(path: Path, request: Request) -> Scene | None:
-    beside, prefix = files_beside(path), path.name[:_ID_LENGTH].lower()
-    if not (mtl := beside.get(f"{prefix}mtl.txt")):
+def read(path: Location, request: Request) -> Scene | None:
+    prefix = path.name[:_ID_LENGTH]
+    if not (mtl := path.sibling(f"{prefix}MTL.txt")):
         return None
     with parsing(mtl, "Landsat MTL file"):
         groups = _groups(mtl)
@@ -53,11 +52,11 @@ def read(path: Path, request: Request) -> Scene | None:
         if attributes["SENSOR_ID"] == "MSS":
             return None
         table = _OLI if "OLI" in attributes["SENSOR_ID"] else _TM
-        names = {key: groups["PRODUCT_CONTENTS"].get(f"FILE_NAME_BAND_{key}", "").lower() for key in table}
-        files = {key: beside[name] for key, name in names.items() if name in beside}
+        names = {key: groups["PRODUCT_CONTENTS"].get(f"FILE_NAME_BAND_{key}") for key in table}
+        files = {key: file for key, name in names.items() if name and (file := path.sibling(name))}
         if path.suffix.lower() == ".tif":
             refuse_variable(path, request.variable)
-            if not (keys := [key for key, file in files.items() if file == path]):
+            if not (keys := [key for key, file in files.items() if file.name.lower() == path.name.lower()]):
                 return None
         elif request.variable:
             aliases = {alias: key for key in files for alias in (f"B{key}" if key.isdigit() else key, table[key][0])}
@@ -69,15 +68,15 @@ def read(path: Path, request: Request) -> Scene | None:
         scene = described(scene, mtl, bands, 0, attributes["DATE_ACQUIRED"])
     if not request.clear:
         return scene
-    quality = beside.get(f"{prefix}qa_pixel.tif")
+    quality = path.sibling(f"{prefix}QA_PIXEL.TIF")
     return without_clouds(scene, gdal.read(quality).scene if quality else None, _cloudy)
 
 
-def _groups(mtl: Path) -> dict[str, dict[str, str]]:
+def _groups(mtl: Location) -> dict[str, dict[str, str]]:
     """The same keys stand in several groups, with other values."""
     groups: dict[str, dict[str, str]] = {}
     entries: dict[str, str] = {}
-    for key, value in re.findall(r'(\w+)\s*=\s*"?([^"\n]*)', mtl.read_text("utf-8-sig", "replace")):
+    for key, value in re.findall(r'(\w+)\s*=\s*"?([^"\n]*)', mtl.read_text()):
         if key == "GROUP":
             entries = groups.setdefault(value.strip(), {})
         entries[key] = value.strip()

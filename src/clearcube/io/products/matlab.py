@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import h5py
 import numpy as np
 import scipy.io
 
 from clearcube.errors import InputError, OptionError
+from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
 from clearcube.io.products.common import parsing
 from clearcube.raster import Array
@@ -26,7 +26,7 @@ _WAVELENGTHS = ("wavelength", "wavelengths", "wl", "lambda")
 _ERRORS = (scipy.io.matlab.MatReadError, zlib.error)
 
 
-def read(path: Path, request: Request) -> Scene:
+def read(path: Location, request: Request) -> Scene:
     with parsing(path, "MATLAB file", *_ERRORS):
         variables = _variables(path)
         lower = {name.lower(): name for name in variables}
@@ -38,14 +38,12 @@ def read(path: Path, request: Request) -> Scene:
         name = _choose(path, {name: shape for name, (shape, _) in variables.items()}, shapes, request.variable)
         stored, dtype = variables[name]
         profile = plain_profile(str(path), shapes[name] or (1, *stored), dtype)
-        if len(stored) == 3 and h5py.is_hdf5(path):
+        if len(stored) == 3 and hdf5.is_hdf5(path):
             with hdf5.opened(path, "MATLAB") as file:
                 scene = hdf5.cube(path, file[name], (0, 2, 1))
         else:
             held = profile.grid.window.area * profile.pixel_bytes
-            scene = Scene(
-                str(path), profile, _Loaded(path.absolute(), name, profile.shape, dtype), (str(path),), 0, held
-            )
+            scene = Scene(str(path), profile, _Loaded(path, name, profile.shape, dtype), (str(path),), 0, held)
         for listed in (lower[key] for key in _WAVELENGTHS if key in lower):
             if math.prod(variables[listed][0]) == len(profile.bands):
                 bands = tuple(Band(wavelength=float(centre)) for centre in _load(path, listed).flat)
@@ -53,11 +51,11 @@ def read(path: Path, request: Request) -> Scene:
         return scene
 
 
-def _variables(path: Path) -> dict[str, tuple[tuple[int, ...], np.dtype]]:
+def _variables(path: Location) -> dict[str, tuple[tuple[int, ...], np.dtype]]:
     """The numeric ones, with their shapes as MATLAB shows them."""
     listed: Sequence[tuple[str, tuple[int, ...], str]]
-    if not h5py.is_hdf5(path):
-        listed = scipy.io.whosmat(path)
+    if not hdf5.is_hdf5(path):
+        listed = scipy.io.whosmat(path.on_disk)
     else:
         with hdf5.opened(path, "MATLAB") as file:
             listed = [
@@ -76,7 +74,7 @@ def _as_cube(shape: tuple[int, ...], sizes: list[int]) -> tuple[int, ...] | None
 
 
 def _choose(
-    path: Path, stored: dict[str, tuple[int, ...]], cubes: dict[str, tuple[int, ...] | None], variable: str | None
+    path: Location, stored: dict[str, tuple[int, ...]], cubes: dict[str, tuple[int, ...] | None], variable: str | None
 ) -> str:
     usable = {name: shape for name, shape in stored.items() if len(shape) <= 3 and math.prod(shape) > max(shape)}
     listing = ", ".join(f"{name} ({'x'.join(map(str, shape))})" for name, shape in usable.items()) or "(there is none)"
@@ -93,9 +91,9 @@ def _choose(
     return fitting[0]
 
 
-def _load(path: Path, name: str) -> Array:
-    if not h5py.is_hdf5(path):
-        return np.asarray(scipy.io.loadmat(path, variable_names=[name])[name])
+def _load(path: Location, name: str) -> Array:
+    if not hdf5.is_hdf5(path):
+        return np.asarray(scipy.io.loadmat(path.on_disk, variable_names=[name])[name])
     with hdf5.opened(path, "MATLAB") as file:
         return np.asarray(file[name]).T
 
@@ -104,7 +102,7 @@ def _load(path: Path, name: str) -> Array:
 class _Loaded:
     """Version 5 can be read only whole, and may store doubles in a smaller type."""
 
-    path: Path
+    path: Location
     name: str
     shape: tuple[int, int, int]
     dtype: np.dtype

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ import rasterio
 
 from clearcube.errors import InputError, needs_extra
 from clearcube.io import dates
+from clearcube.io.blocks import decoded_once
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import chosen, described, parsing, without_clouds
 from clearcube.raster import Array
@@ -37,7 +38,7 @@ _SINUSOIDAL = "+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R=6371007.181 +units=m"
 _LOCK = threading.Lock()  # HDF4 is not safe for threads
 
 
-def read(path: Path, request: Request) -> Scene:
+def read(path: Location, request: Request) -> Scene:
     with _opened(path) as file, parsing(path, "MODIS file"):
         shapes, text = {name: facts[1] for name, facts in file.datasets().items()}, file.attributes()
         pattern = next((pattern for pattern in _FIELDS if pattern.format(1) in shapes), None)
@@ -58,7 +59,8 @@ def read(path: Path, request: Request) -> Scene:
         transform = (east - west) / columns, 0, west, 0, (south - north) / rows, north
         grid = Grid(rows, columns, transform, rasterio.CRS.from_proj4(_SINUSOIDAL).to_wkt())
         profile = Profile(grid, (Band(),) * len(names), Encoding(np.dtype(dtype)))
-        return Scene(str(path), profile, partial(_read, path.absolute(), names))
+        # HDF4 decodes a field from its start.
+        return decoded_once(Scene(str(path), profile, partial(_read, path, names)), (rows, columns))
 
     facts = (_BANDS[int(number) - 1] for number in numbers)
     bands = [Band(name, (first + last) / 2, last - first, scale=scale) for name, first, last in facts]
@@ -69,13 +71,13 @@ def read(path: Path, request: Request) -> Scene:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Location) -> Iterator[Any]:
     with needs_extra(f"{path}: HDF4", "modis"):
         from pyhdf.error import HDF4Error
         from pyhdf.SD import SD
     try:
         with _LOCK:
-            file = SD(str(path))
+            file = SD(str(path.on_disk))
             try:
                 yield file
             finally:
@@ -84,7 +86,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"{path}: is no whole HDF4 file ({error}); download it again") from error
 
 
-def _read(path: Path, names: list[str], window: Window) -> Block:
+def _read(path: Location, names: list[str], window: Window) -> Block:
     with _opened(path) as file, parsing(path, "MODIS file"):
         return Block(np.stack([file.select(name).get([window.top, window.left], list(window.shape)) for name in names]))
 

@@ -1,16 +1,16 @@
 """NEON's airborne reflectance, as tiles or flight lines."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from clearcube.io.envi.place import translate
+from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
 from clearcube.io.products.common import described, refuse_variable
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
 
 
-def read(path: Path, request: Request) -> Scene | None:
+def read(path: Location, request: Request) -> Scene | None:
     with hdf5.opened(path, "HDF5") as file:
         site = next((name for name in file if f"{name}/Reflectance/Reflectance_Data" in file), None)
         if site is None:

@@ -1,10 +1,10 @@
 """PRISMA: the two spectrometers' cubes as one. Level 2D lies on a map grid, and 1, 2B and 2C are swaths."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
 from clearcube.io.products.common import described, joined, refuse_variable
 from clearcube.raster.profile import Band, Grid
@@ -13,7 +13,7 @@ from clearcube.raster.scene import Scene
 _PIXEL = 30  # metres
 
 
-def read(path: Path, request: Request) -> Scene | None:
+def read(path: Location, request: Request) -> Scene | None:
     with hdf5.opened(path, "PRISMA") as file:
         level = next((each for each in ("1", "2B", "2C", "2D") if f"HDFEOS/SWATHS/PRS_L{each}_HCO" in file), None)
         if level is None:

@@ -10,12 +10,12 @@ import numpy as np
 
 from clearcube.errors import MissingInputError, OptionError
 from clearcube.io import gdal
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import chosen, described, joined, parsing, refuse_variable, without_clouds
 from clearcube.raster.gaps import with_nodata
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
-from clearcube.raster.tiles import with_tile_cache
 
 logger = logging.getLogger(__name__)
 
@@ -23,10 +23,9 @@ _BANDS = "B01 B02 B03 B04 B05 B06 B07 B08 B8A B09 B10 B11 B12".split()  # noqa: 
 _FILE = re.compile(r"(.*)_(B\d\d|B8A|SCL)_([126]0m)\.jp2", re.IGNORECASE)
 _CLOUDY = (1, 3, 8, 9, 10)  # SCL's defective pixels, shadow, two kinds of cloud, and cirrus
 _DEPTH = 5  # folders, from a band file up to the SAFE folder
-_TILE = 1024
 
 
-def read(path: Path, request: Request) -> Scene:
+def read(path: Location, request: Request) -> Scene:
     if own := _FILE.fullmatch(path.name):
         refuse_variable(path, request.variable)
         metadata = _metadata_of(path)
@@ -35,17 +34,15 @@ def read(path: Path, request: Request) -> Scene:
             return with_nodata(gdal.read(path).scene, 0)
     else:
         metadata = path
-    files: dict[str, dict[str, Path]] = {}
+    files: dict[str, dict[str, Location]] = {}
     with parsing(metadata, "Sentinel-2 metadata file"):
-        root = ElementTree.parse(metadata).getroot()
+        root = ElementTree.fromstring(metadata.read_bytes())
         listed = {Path(entry.text or "").name.lower() for entry in root.iter("IMAGE_FILE")}
-        for file in sorted(metadata.parent.rglob("*")):
+        for file in metadata.parent.walk():
             if (match := _FILE.fullmatch(file.name)) and file.stem.lower() in listed:
                 files.setdefault(match[3].lower(), {})[match[2].upper()] = file
         size, names = (own[3].lower(), [own[2].upper()]) if own else _choose(path, files, request.variable)
         scenes = [gdal.read(path if own else files[size][name]).scene for name in names]
-        if not request.clear:  # a series cannot spare that memory for each of its dates
-            scenes = [with_tile_cache(scene, _TILE) for scene in scenes]
         bands = [_band(root, name) for name in names]
         scene = described(joined(str(path), scenes), metadata, bands, 0, root.findtext(".//PRODUCT_START_TIME", ""))
     if not request.clear:
@@ -54,16 +51,14 @@ def read(path: Path, request: Request) -> Scene:
     return without_clouds(scene, gdal.read(classes).scene if classes else None, partial(np.isin, test_elements=_CLOUDY))
 
 
-def _metadata_of(band: Path) -> Path | None:
+def _metadata_of(band: Location) -> Location | None:
     """The nearest one above it that lists it. Another product's might have another offset."""
-    found = (each for folder in band.absolute().parents[:_DEPTH] for each in folder.glob("[Mm][Tt][Dd]_*"))
+    found = filter(None, (each.sibling("MTD_MSIL2A.xml") for each in [band, *band.parents][:_DEPTH]))
     name = band.stem.lower().encode(errors="replace")
-    return next(
-        (each for each in found if each.name.lower() == "mtd_msil2a.xml" and name in each.read_bytes().lower()), None
-    )
+    return next((each for each in found if name in each.read_bytes().lower()), None)
 
 
-def _choose(path: Path, files: dict[str, dict[str, Path]], variable: str | None) -> tuple[str, list[str]]:
+def _choose(path: Location, files: dict[str, dict[str, Location]], variable: str | None) -> tuple[str, list[str]]:
     """The finest pixel size that has the bands, and those. The variable names bands, or a pixel size."""
     held = {size: [name for name in _BANDS if name in files[size]] for size in sorted(files)}
     if not (held := {size: names for size, names in held.items() if names}):

@@ -1,8 +1,11 @@
 """What a writer is asked for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from clearcube.io.location import Location
 from clearcube.raster.profile import Profile
 
 
@@ -14,3 +17,10 @@ class Draft(NamedTuple):
     name: str
     """What messages call it."""
     header: Path | None = None
+
+
+@contextmanager
+def named(path: Path) -> Iterator[str]:
+    """A name by which C libraries can write the file."""
+    location = Location.of(path)
+    yield location.gdal_name

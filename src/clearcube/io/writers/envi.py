@@ -8,7 +8,7 @@ import numpy as np
 from clearcube.errors import OptionError
 from clearcube.io.envi import BAND_LISTS, LAYOUT_CHANGES, TYPES, place
 from clearcube.io.envi.header import braced, compose, safe_key
-from clearcube.io.raw import INTERLEAVES, RawFile
+from clearcube.io.raw import INTERLEAVES, Layout
 from clearcube.io.writers.draft import Draft
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Sink
@@ -41,7 +41,7 @@ def write(draft: Draft) -> AbstractContextManager[Sink]:
     tags = {key: text for key, text in profile.tags.items() if safe_key(key).lower().replace("_", " ") not in reserved}
     header.write_text(compose(entries | tags), "utf-8")
     stored = dtype.newbyteorder(">" if profile.big_endian else "<")
-    return RawFile(data, profile.shape, stored, INTERLEAVES[interleave]).sink(profile)
+    return Layout(profile.shape, stored, INTERLEAVES[interleave]).sink(data, profile)
 
 
 def _listed(bands: Sequence[Band], field: str) -> str | None:

@@ -18,9 +18,9 @@ from rasterio.enums import ColorInterp, Resampling
 
 from clearcube.errors import OptionError
 from clearcube.io.gdal import failing_as, gdal_window
-from clearcube.io.raw import RawFile, RawSink
+from clearcube.io.raw import Layout, RawSink
 from clearcube.io.writers import tiff
-from clearcube.io.writers.draft import Draft
+from clearcube.io.writers.draft import Draft, named
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Sink
@@ -39,17 +39,22 @@ def write(draft: Draft) -> Iterator[Sink]:
     area = math.prod(_block_shape(profile))
     head = tiff.with_blocks_after(_head(profile), area * dtype.itemsize)
     # A row of blocks is one row of this cube.
-    blocks = RawFile(path, (len(profile.bands), down, across * area), dtype, offset=len(head))
-    hidden = RawFile(path.with_name(".hidden"), (1, *profile.shape[1:]), np.dtype(bool))
+    blocks = Layout((len(profile.bands), down, across * area), dtype, offset=len(head))
+    hidden, hidden_path = Layout((1, *profile.shape[1:]), np.dtype(bool)), path.with_name(".hidden")
     with ExitStack() as stack:
-        mask = stack.enter_context(hidden.sink(profile)) if profile.encoding.mask_band else None
-        yield _GeoTiffSink(profile, stack.enter_context(blocks.sink(profile, head)), mask)
+        mask = stack.enter_context(hidden.sink(hidden_path, profile)) if profile.encoding.mask_band else None
+        yield _GeoTiffSink(profile, stack.enter_context(blocks.sink(path, profile, head)), mask)
     if mask:
         rows, columns = profile.shape[1:]
         step = _block_shape(profile)[0]
-        with failing_as(OSError), rasterio.open(path, "r+") as dataset:
+        with (
+            failing_as(OSError),
+            hidden_path.open("rb") as file,
+            named(path) as alias,
+            rasterio.open(alias, "r+") as dataset,
+        ):
             for strip in (Window(top, 0, min(top + step, rows), columns) for top in range(0, rows, step)):
-                dataset.write_mask(~hidden.read(strip).values[0], window=gdal_window(strip))
+                dataset.write_mask(~hidden.mapped(file, strip)[0], window=gdal_window(strip))
         tiff.check_whole(path, images=2)
 
 
@@ -64,12 +69,13 @@ def write_cog(draft: Draft) -> Iterator[Sink]:
     options = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer", "num_threads": "all_cpus"}
     factors = [2**level for level in range(1, 32) if max(profile.shape[1:]) > side * 2 ** (level - 1)]
     images = (1 + len(factors)) * (1 + profile.encoding.mask_band)
-    with failing_as(OSError):
+    draft.data.unlink(missing_ok=True)
+    with failing_as(OSError), named(plain) as source, named(draft.data) as result:
         if factors:  # the COG driver would make them with all bands at once, which takes seven times as long
-            with rasterio.open(plain, "r+") as dataset:
+            with rasterio.open(source, "r+") as dataset:
                 dataset.build_overviews(factors, Resampling.average)
             tiff.check_whole(plain, images)
-        rasterio.shutil.copy(plain, draft.data, driver="COG", blocksize=side, **options)
+        rasterio.shutil.copy(source, result, driver="COG", blocksize=side, **options)
     tiff.check_whole(draft.data, images, _COG_TRAILER)
 
 

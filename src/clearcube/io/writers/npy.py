@@ -6,7 +6,7 @@ from io import BytesIO
 
 import numpy as np
 
-from clearcube.io.raw import RawFile
+from clearcube.io.raw import Layout
 from clearcube.io.writers.draft import Draft
 from clearcube.raster.scene import Sink
 
@@ -18,4 +18,4 @@ def write(draft: Draft) -> AbstractContextManager[Sink]:
     if profile.grid.is_placed or profile.encoding.nodata is not None:
         logger.warning("%s: a .npy file keeps no georeferencing, nodata value or other metadata", draft.name)
     np.lib.format.write_array_header_1_0(head, {"descr": dtype.str, "fortran_order": False, "shape": profile.shape})
-    return RawFile(draft.data, profile.shape, dtype, offset=head.tell()).sink(profile, head.getvalue())
+    return Layout(profile.shape, dtype, offset=head.tell()).sink(draft.data, profile, head.getvalue())

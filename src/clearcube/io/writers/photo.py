@@ -18,7 +18,7 @@ from clearcube.errors import OptionError
 from clearcube.io.gdal import failing_as
 from clearcube.io.photo import ICC, with_colours
 from clearcube.io.writers import geotiff
-from clearcube.io.writers.draft import Draft
+from clearcube.io.writers.draft import Draft, named
 from clearcube.raster.encoding import Block, Encoding, value_range
 from clearcube.raster.profile import HISTORY, Grid, Profile
 from clearcube.raster.scene import Sink
@@ -62,7 +62,8 @@ def write(draft: Draft) -> Iterator[Sink]:
     tags = {**profile.tags, "EXIF_Software": history} if kind is _JPEG else {HISTORY: history}
     with geotiff.write(Draft(plain, replace(stored, tags=tags), name)) as sink:
         yield _MaskAsAlpha(profile, sink)
-    with failing_as(OSError), rasterio.Env(GDAL_PAM_ENABLED=False), rasterio.open(plain) as dataset:
+    path.unlink(missing_ok=True)
+    with failing_as(OSError), named(plain) as source, named(path) as result, rasterio.open(source) as dataset:
         if kind is _WEBP:  # GDAL would drop the colour profile
             icc = base64.b64decode(profile.domains.get("COLOR_PROFILE", {}).get(ICC, ""))
             image = Image.fromarray(dataset.read().transpose(1, 2, 0))
@@ -71,7 +72,7 @@ def write(draft: Draft) -> Iterator[Sink]:
             image.save(path, "WEBP", lossless=True, method=0, icc_profile=icc, exif=exif)
         else:
             options = {"quality": 95} if kind is _JPEG else {"zlevel": 1, "write_metadata_as_text": "yes"}
-            rasterio.shutil.copy(dataset, path, driver=kind.name, **options)
+            rasterio.shutil.copy(dataset, result, driver=kind.name, **options)
     with path.open("rb") as stream:  # GDAL reports no failure of its last write
         stream.seek(-len(kind.ending), os.SEEK_END)
         if stream.read() != kind.ending:

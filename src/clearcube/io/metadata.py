@@ -1,0 +1,96 @@
+"""What an open rasterio dataset says about itself."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+
+from clearcube.errors import InputError
+from clearcube.io.spectral import standard_units
+from clearcube.raster import Array
+from clearcube.raster.encoding import Encoding, holds
+from clearcube.raster.profile import Band, ControlPoint, Grid, Profile
+from clearcube.raster.scene import check_contents
+
+_STRUCTURAL_DOMAINS = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "xml:")
+
+
+def read_grid(dataset: Any) -> Grid:
+    points, gcp_crs = dataset.gcps
+    crs = dataset.crs or gcp_crs
+    return Grid(
+        dataset.height,
+        dataset.width,
+        None if dataset.transform.is_identity else tuple(dataset.transform)[:6],
+        crs.to_wkt(version="WKT2_2019") if crs else None,
+        tuple(ControlPoint(point.row, point.col, point.x, point.y, point.z or 0.0) for point in points),
+        dataset.tags(ns="RPC"),
+    )
+
+
+def crs_name(wkt: str) -> str:
+    """Its authority code, or else its WKT."""
+    return str(rasterio.CRS.from_wkt(wkt).to_string())
+
+
+def read_profile(name: str, dataset: Any) -> Profile:
+    if not dataset.count:
+        raise InputError(f"{name}: holds {len(dataset.subdatasets)} data sets, not one raster; export one to GeoTIFF")
+    if dataset.driver in ("HDF5", "HDF5Image", "netCDF") and dataset.transform.is_identity:
+        # GDAL guesses, and turns EMIT upside down and takes NEON's rows for bands.
+        raise InputError(f"{name}: does not say which axes are rows and bands; export it to ENVI, GeoTIFF or .npy")
+    dtype = np.result_type(*("complex64" if "complex" in kind else kind for kind in set(dataset.dtypes)))
+    check_contents(name, (dataset.count, *dataset.shape), dtype)
+    colours = dataset.colorinterp
+    flags = dataset.mask_flag_enums[0]
+    mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+    nodata = dataset.nodata
+    colour_key = mask_band and MaskFlags.nodata in flags
+    if nodata is not None and (colour_key or not holds(dtype, nodata) or len(set(map(str, dataset.nodatavals))) > 1):
+        nodata = None
+    alpha = dataset.count - 1 if colours[-1] == ColorInterp.alpha and dataset.count > 1 else None
+
+    bands, units = [], None
+    columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, colours
+    for index, (title, scale, offset, unit, colour) in enumerate(zip(*columns, strict=True), 1):
+        tags = {key: text for key, text in dataset.tags(index).items() if not key.startswith("STATISTICS_")}
+        units = tags.pop("wavelength_units", units)
+        wavelength, fwhm, bbl = (_take_number(tags, key) for key in ("wavelength", "fwhm", "bbl"))
+        imagery = dataset.tags(index, ns="IMAGERY")
+        if wavelength is None and "CENTRAL_WAVELENGTH_UM" in imagery:
+            wavelength, fwhm, units = (
+                _take_number(imagery, "CENTRAL_WAVELENGTH_UM"),
+                _take_number(imagery, "FWHM_UM"),
+                "um",
+            )
+        good = None if bbl is None else bool(bbl)
+        bands.append(Band(title or None, wavelength, fwhm, good, scale, offset, unit or None, colour.name, tags))
+    tags = dataset.tags()
+    tags.pop("NODATA_VALUES", None)  # a colour key, which the mask stands for
+    domains = {
+        domain: dataset.tags(ns=domain)
+        for domain in dataset.tag_namespaces()
+        if domain and not domain.startswith(_STRUCTURAL_DOMAINS)
+    }
+    units = standard_units(units or tags.get("wavelength_units"))
+    return Profile(read_grid(dataset), tuple(bands), Encoding(dtype, nodata, mask_band, alpha), units, tags, domains)
+
+
+def read_palette(dataset: Any) -> Array | None:
+    if ColorInterp.palette in dataset.colorinterp:
+        colours = np.array(list(dataset.colormap(dataset.colorinterp.index(ColorInterp.palette) + 1).values()), "uint8")
+        return colours.T[: 3 if (colours[:, 3] == 255).all() else 4]
+    if dataset.driver == "PNG" and (bits := int(dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))) < 8:
+        return np.linspace(0, 255, 2**bits).astype("uint8")[None]
+    return None
+
+
+def _take_number(tags: dict[str, str], key: str) -> float | None:
+    """Move a tag out if it is a number. Anything else stays among the tags."""
+    with suppress(KeyError, ValueError):
+        number = float(tags[key])
+        del tags[key]
+        return number
+    return None
