@@ -20,13 +20,11 @@ FIELDS = {
 def ablation(paths: list[str]) -> None:
     """The middle ten bands of at most 200 x 200 pixels, each stretched to 0..1, get Gaussian noise."""
     import clearcube
-    from clearcube.api.inputs import load
     from clearcube.engine.budget import Resources
-    from clearcube.engine.restore import restore
-    from clearcube.methods.denoise import Denoising
     from clearcube.methods.denoise.junk import BandRestorer
     from clearcube.methods.denoise.rtf import no_signal
-    from clearcube.raster.scene import ArraySink, Destination
+    from clearcube.run.job import Job
+    from clearcube.sources.scenes import load
 
     print("| Scene | Noise | regression alone |", " | ".join(FIELDS), "| auto |\n" + "|---" * 7 + "|")
     for path in paths:
@@ -38,10 +36,9 @@ def ablation(paths: list[str]) -> None:
         for sigma in (5, 25):
             noisy = truth.copy()
             noisy[bands] += np.random.default_rng(0).normal(0, sigma / 255, truth[bands].shape)
-            alone = BandRestorer(Denoising(selective=True, bands=tuple(bands)), lambda _: no_signal)
-            sink = ArraySink(load(noisy).profile)
-            restore(load(noisy), alone, Destination([sink]), Resources.parse(None, None))
-            results = [sink.values]
+            alone = BandRestorer(bands, None, lambda _: no_signal)
+            job = Job([load(noisy)], alone, {"result": load(noisy).profile})
+            results = [job.arrays(Resources.parse(None, None))["result"]]
             results += [clearcube.denoise(noisy, bands=bands, method="rtf", **options) for options in FIELDS.values()]
             results.append(clearcube.denoise(noisy, bands=bands))
             scores = (clearcube.score(result[bands], truth[bands], peak=1).psnr for result in results)
@@ -58,7 +55,7 @@ def classifier() -> None:
     from tensorly.datasets import load_indian_pines
 
     import clearcube
-    from clearcube.api.inputs import load
+    from clearcube.sources.scenes import load
 
     labels, halves = np.asarray(load_indian_pines().ticks[0]), np.full((145, 145), -1)
     for label in range(1, labels.max() + 1):

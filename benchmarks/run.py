@@ -112,13 +112,13 @@ def arithmetic() -> dict:
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
-    from clearcube.api.inputs import load_weights
     from clearcube.engine.budget import Resources
-    from clearcube.engine.sampling import SceneSampler
+    from clearcube.engine.sampling import SceneInput
     from clearcube.methods import find_method
     from clearcube.methods.networks import find_device, has_bfloat16
     from clearcube.methods.upscale import Upscaling
     from clearcube.raster.scene import array_scene
+    from clearcube.sources.scenes import load_weights
 
     torch.set_num_threads(1)
     device = find_device(None)
@@ -133,7 +133,7 @@ def arithmetic() -> dict:
     for method, bands in [*product(("auto", "ssadfn"), BANDS), ("gfsrgan", 3)]:
         scale, scene = options("upscale", method)["scale"], array_scene(ground(bands, 32))
         model = find_method("upscale", method)(Upscaling(scale, weights=load_weights(method, scale, None))).fit(
-            SceneSampler(scene)
+            SceneInput(scene)
         )
         with FlopCounterMode(display=False) as counter:
             model.map(scene.floats(scene.profile.grid.window), scene.profile.grid.window)

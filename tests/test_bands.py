@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scenes import counts, landscape, noisy, read, rms, write_envi, write_tiff
 
 import clearcube
-from clearcube.api.bands import named_bands
-from clearcube.api.inputs import load
+from clearcube.raster.bands import named_bands
+from clearcube.sources.scenes import load
 
 both_methods = pytest.mark.parametrize("method", ["auto", "rtf"])
 JUNK = [3, 20, 21, 22, 23]
@@ -39,10 +39,10 @@ def test_junk_bands_beat_regression_and_the_report_tells_whose_signal_it_is(meth
     assert rms((result - truth)[3]) < 0.8 * rms(baseline[0] - truth[3])
     assert rms((result - truth)[20:24]) < 0.7 * rms(baseline[1:5] - truth[20:24])
     notes = {int(note.split()[3]): note for note in caplog.messages}
-    assert "chiefly from" in notes[4]
-    assert ": 0% of its variance is its own" in notes[4]
-    assert 2 < int(notes[22].split(": ")[-1].split("%")[0]) < 60
-    assert "the result is a prediction" in notes[31]
+    assert "chiefly from" in notes[3]
+    assert ": 0% of its variance is its own" in notes[3]
+    assert 2 < int(notes[21].split(": ")[-1].split("%")[0]) < 60
+    assert "the result is a prediction" in notes[30]
 
 
 @pytest.mark.parametrize("dtype", ["int64", "float32"])
@@ -98,7 +98,10 @@ def test_the_files_bad_band_list_counts_and_a_constant_band_is_noted(run, tmp_pa
     ],
 )
 def test_bands_as_they_are_typed(tmp_path, text, bands):
-    assert named_bands(text, load(write_envi(tmp_path / "in.img", counts(10), WAVELENGTHS)), "--bands") == bands
+    assert (
+        named_bands(text, "in", load(write_envi(tmp_path / "in.img", counts(10), WAVELENGTHS)).profile, "--bands")
+        == bands
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from scenes import UTM, counts, read, write_envi, write_tiff
 from seasons import files, on
 
 import clearcube
-from clearcube.engine import fusion
 from clearcube.errors import BatchError, OutputError
 from clearcube.io import staging
+from clearcube.run import series as fusion
 
 enlarge = partial(clearcube.upscale, scale=2, method="bicubic")
 KILLED = """

@@ -8,14 +8,13 @@ import pytest
 from scenes import SIGMA, landscape, noisy, rms
 
 import clearcube
-from clearcube.api.inputs import load_weights
 from clearcube.engine import budget
-from clearcube.engine.sampling import SceneSampler
-from clearcube.methods import METHODS, find_method
-from clearcube.methods.denoise import Denoising
-from clearcube.methods.upscale import Upscaling
+from clearcube.engine.sampling import SceneInput
+from clearcube.methods import METHODS, make_method
+from clearcube.methods.contract import Cell
 from clearcube.raster.scene import array_scene
 from clearcube.raster.window import Window
+from clearcube.run.upscaling import make_upscaler
 
 pytestmark = pytest.mark.parametrize(
     ("job", "name"), [(job, name) for job in ("denoise", "upscale") for name in METHODS[job]]
@@ -43,10 +42,13 @@ def apply(job, name, scale):
 
 @pytest.fixture
 def method(job, name, scale):
-    kind = find_method(job, name)
     if job == "denoise":
-        return kind(Denoising(bands=(2,)))
-    return kind(Upscaling(scale, weights=load_weights(name, scale, None) if kind.trained else None))
+        return make_method(job, name, {"bands": (2,) if name == "rtf" else None})
+    return make_upscaler(name, scale, None, None, None)
+
+
+def seen(cube):
+    return [SceneInput(array_scene(cube))]
 
 
 @pytest.fixture(params=[0, 1], ids=["few bands", "many bands"])
@@ -54,22 +56,23 @@ def cube(request, method, bands):
     """A scene of 2 x 2 cells."""
     if request.param and bands[1] == bands[0]:
         pytest.skip("the method takes no more bands")
-    side = method.footprint((bands[request.param], 1, 1)).cell
+    side = method.tiling(seen(np.ones((bands[request.param], 1, 1)))).cell
     return noisy(landscape(bands[request.param], side * 5 // 4 + 3, side * 5 // 4 + 9))
 
 
 def whole(model, cube):
-    return model.map(cube, Window(0, 0, *cube.shape[1:]))
+    window = Window(0, 0, *cube.shape[1:])
+    return model.map([Cell(cube, window)], window)[0]
 
 
 def test_tiled_agrees_with_whole_and_shows_no_seam(job, method, apply, cube):
-    difference = apply(cube) - whole(method.fit(SceneSampler(array_scene(cube))), cube)
-    footprint = method.footprint(cube.shape)
-    assert len(Window(0, 0, *cube.shape[1:]).split(footprint.cell)) == 2
+    difference = apply(cube) - whole(method.fit(seen(cube)), cube)
+    tiling = method.tiling(seen(cube))
+    assert len(Window(0, 0, *cube.shape[1:]).split(tiling.cell)) == 2
     assert rms(difference) < (0.25 if job == "denoise" else 0.01) * SIGMA
     for image in (difference, difference.swapaxes(1, 2)):
         steps = np.diff(image, axis=1)
-        seam = steps[:, footprint.cell * footprint.scale - 1]
+        seam = steps[:, tiling.cell * tiling.scale - 1]
         assert rms(seam) < max(2.5 * rms(steps), 0.03 * SIGMA)
         assert abs(seam.mean()) < 0.02 * SIGMA
 
@@ -100,5 +103,5 @@ def test_a_change_of_units_changes_only_the_units(apply, bands, gain, offset):
 def test_the_input_is_left_alone_and_the_model_survives_pickling(method, bands):
     cube = noisy(landscape(bands[2]))
     cube.flags.writeable = False
-    model = pickle.loads(pickle.dumps(method)).fit(SceneSampler(array_scene(cube)))
+    model = pickle.loads(pickle.dumps(method)).fit(seen(cube))
     np.testing.assert_array_equal(whole(pickle.loads(pickle.dumps(model)), cube), whole(model, cube))

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scenes import SIGMA, landscape, noisy, read, rms
 
 import clearcube
-from clearcube.engine.sampling import SceneSampler
+from clearcube.engine.sampling import SceneInput
+from clearcube.methods.contract import Cell
 from clearcube.methods.denoise.auto import AutoDenoiser
 from clearcube.raster.scene import array_scene
 
@@ -129,9 +130,10 @@ def test_rare_signal_stays_where_the_fit_never_looked():
 
 def test_faint_signal_stays_when_it_fills_a_whole_cell():
     whole = array_scene(NOISY).profile.grid.window
-    model = AutoDenoiser().fit(SceneSampler(array_scene(NOISY)))
+    model = AutoDenoiser().fit([SceneInput(array_scene(NOISY))])
     feature = (SIGMA * ABSORPTION).astype("float32")
-    change = (model.map(NOISY + feature, whole) - model.map(NOISY, whole)).mean(axis=(1, 2), keepdims=True)
+    (marked,), (plain,) = (model.map([Cell(cube, whole)], whole) for cube in (NOISY + feature, NOISY))
+    change = (marked - plain).mean(axis=(1, 2), keepdims=True)
     assert (change * feature).sum() / (feature**2).sum() > 0.8
 
 

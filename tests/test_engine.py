@@ -5,41 +5,82 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import counts, write_envi, write_tiff
 
-from clearcube.api.inputs import load
 from clearcube.engine.budget import Resources, schedule
-from clearcube.engine.restore import restore
-from clearcube.engine.sampling import SceneSampler
-from clearcube.methods.contract import Footprint
+from clearcube.engine.sampling import SceneInput
+from clearcube.methods.contract import Tiling
 from clearcube.ops.filters import box_sum
 from clearcube.raster.encoding import Encoding
-from clearcube.raster.scene import ArraySink, Destination, array_scene
+from clearcube.raster.scene import array_scene
 from clearcube.raster.window import Window
+from clearcube.run.job import Job
+from clearcube.sources.scenes import load
 
 
 class Blur:
     """A method whose tiled result must equal its whole one exactly."""
 
-    def footprint(self, shape):
-        return Footprint(cell=16, halo=1, pixel_bytes=100)
+    physical = False
 
-    def fit(self, scene):
+    def tiling(self, inputs):
+        return Tiling(cell=16, halo=1, pixel_bytes=100)
+
+    def fit(self, inputs):
         return self
 
-    def map(self, cell, core):
-        return box_sum(cell)[core.slices]
+    def map(self, cells, core):
+        return [box_sum(cells[0].values)[core.slices]]
+
+
+class Nearest(Blur):
+    """The second input on the first one's grid, and that plus the first."""
+
+    physical = True
+
+    def fit(self, inputs):
+        self.ratios = np.divide(inputs[1].shape[1:], inputs[0].shape[1:])
+        return self
+
+    def map(self, cells, core):
+        (first, here), (second, there) = cells
+        rows, columns = (
+            ((np.arange(here[axis], here[axis + 2]) + 0.5) * self.ratios[axis]).astype(int) - there[axis]
+            for axis in (0, 1)
+        )
+        taken = second[:, rows][:, :, columns]
+        return [taken[core.slices], (taken + first)[core.slices]]
+
+
+def blurred(scene, resources):
+    return Job([scene], Blur(), {"result": scene.profile}).arrays(resources)["result"]
+
+
+@given(st.tuples(*[st.integers(1, 60)] * 4), st.sampled_from([(), (0,), (1,), (0, 1)]))
+def test_inputs_at_their_own_scales_give_named_outputs(sides, lazy):
+    first, second = (np.random.default_rng(0).random((2, *shape)) for shape in (sides[:2], sides[2:]))
+    second = np.ma.masked_greater(second, 0.9)
+    scenes = [
+        load(xarray.DataArray(np.ma.filled(cube, np.nan)).chunk(7) if index in lazy else cube)
+        for index, cube in enumerate((first, second))
+    ]
+    found = Job(scenes, Nearest(), dict.fromkeys(["taken", "sum"], scenes[0].profile)).arrays(Resources.parse(2, None))
+    rows, columns = (((np.arange(sides[axis]) + 0.5) * (sides[axis + 2] / sides[axis])).astype(int) for axis in (0, 1))
+    taken = second.filled(np.nan)[:, rows][:, :, columns]
+    assert hasattr(found["sum"], "compute") == bool(lazy)
+    np.testing.assert_array_equal(found["taken"], taken)
+    np.testing.assert_array_equal(found["sum"], taken + first)
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 4))
 def test_cells_with_halos_add_up_to_the_whole(rows, columns, workers):
     cube = np.random.default_rng(0).random((2, rows, columns))
     scene, done = array_scene(cube), []
-    sink = ArraySink(scene.profile)
-    restore(scene, Blur(), Destination([sink]), Resources.parse(workers, None, lambda *state: done.append(state)))
-    np.testing.assert_allclose(sink.values, box_sum(cube))
+    result = blurred(scene, Resources.parse(workers, None, lambda *state: done.append(state)))
+    np.testing.assert_allclose(result, box_sum(cube))
     assert done == sorted(done)
     assert done[-1] == (rows * columns,) * 2
 
@@ -47,7 +88,7 @@ def test_cells_with_halos_add_up_to_the_whole(rows, columns, workers):
 def test_a_smaller_budget_means_fewer_workers_and_shorter_tiles():
     def plan(memory):
         scene = array_scene(np.broadcast_to(np.int16(0), (225, 2000, 20000)))
-        return schedule([scene], Footprint(128, 4, 9000), 450, Resources.parse(8, memory))
+        return schedule([scene], Tiling(128, 4, 9000), 450, Resources.parse(8, memory))
 
     small, large = plan("500MiB"), plan("8 GB")
     assert (small.workers, large.workers) == (1, 8)
@@ -65,7 +106,7 @@ def test_reading_runs_no_further_ahead_than_the_workers_need():
     reads = []
     counted = replace(scene, read=lambda window: reads.append(window) or scene.read(window))
     resources = Resources.parse(2, None, lambda done, _: ahead.append(len(reads) - done // 256))
-    restore(counted, Blur(), Destination([ArraySink(scene.profile)]), resources)
+    blurred(counted, resources)
     assert max(ahead) == 2
 
 
@@ -73,7 +114,7 @@ def test_reading_runs_no_further_ahead_than_the_workers_need():
 def test_the_sample_finds_a_small_patch_of_data(fill):
     cube = np.full((2, 1000, 1000), fill, "float32")
     cube[:, 800:900, 100:200] = np.random.default_rng(0).random((2, 100, 100)) + 1
-    sample = SceneSampler(array_scene(cube)).sample(32, 2 * 32 * 32 * 4)
+    sample = SceneInput(array_scene(cube)).sample(32, 2 * 32 * 32 * 4)
     assert sample.shape == (4, 2, 32, 32)
     assert (sample >= 1).mean() > 0.5
 

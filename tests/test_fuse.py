@@ -12,16 +12,15 @@ from scenes import noisy, rms
 from seasons import RATIO, arrays, on, reduced, truth
 
 import clearcube
-from clearcube.api.fusing import make_fuser
-from clearcube.api.series import Reading, open_series
-from clearcube.engine import fusion
 from clearcube.engine.budget import Resources
 from clearcube.methods import METHODS
-from clearcube.methods.fuse import Fusing
 from clearcube.methods.fuse.stfmlp import network, presets
 from clearcube.ops.blocks import block_means, surface_at, surface_through
 from clearcube.ops.resampling import resize
 from clearcube.raster.window import Window
+from clearcube.run import series as fusion
+from clearcube.run.series import make_fuser
+from clearcube.sources.series import SeriesReading, open_series
 from clearcube.training import fusion as teaching
 
 every_method = pytest.mark.parametrize("method", METHODS["fuse"])
@@ -133,9 +132,9 @@ def test_cells_threads_and_passes_do_not_show(method, monkeypatch):
     fine[on(0)][:, 20:40, 20:70] = np.nan
     options = {"method": method, "dates": [on(10), on(20), on(30)], **({"steps": 2} if method == "stfmlp" else {})}
     whole = clearcube.fuse(fine, coarse, workers=1, **options)
-    kind = type(make_fuser(method, Fusing()))
-    usual = kind.footprint
-    monkeypatch.setattr(kind, "footprint", lambda *arguments: usual(*arguments)._replace(cell=32))
+    kind = type(make_fuser(method, {}, None, 1))
+    usual = kind.tiling
+    monkeypatch.setattr(kind, "tiling", lambda *arguments: usual(*arguments)._replace(cell=32))
     monkeypatch.setattr(fusion, "_MOST_DATES", 2)
     for day, cube in clearcube.fuse(fine, coarse, workers=3, **options).items():
         np.testing.assert_allclose(cube, whole[day], atol=1e-5)
@@ -143,8 +142,8 @@ def test_cells_threads_and_passes_do_not_show(method, monkeypatch):
 
 @every_method
 def test_what_maps_a_cell_survives_pickling(method):
-    series = open_series(*arrays(), Reading(*[None] * 7), Resources.parse(1, None)).series
-    predictor = make_fuser(method, Fusing(steps=1 if method == "stfmlp" else None)).fit(series)
+    series = open_series(*arrays(), SeriesReading(*[None] * 7), Resources.parse(1, None)).series
+    predictor = make_fuser(method, {"steps": 1 if method == "stfmlp" else None}, None, 1).fit(series)
     pair, whole = (predictor.prepare, predictor.plan(on(20).toordinal())), series.window
     first, again = (
         plan.map(prepare(series.read(whole), whole), whole, whole)

@@ -19,11 +19,11 @@ from seasons import arrays as season
 from seasons import files, on, truth
 
 import clearcube
-from clearcube.api.inputs import load
 from clearcube.io.staging import create
 from clearcube.io.target import Target
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import Band, ControlPoint, Grid, Profile
+from clearcube.sources.scenes import load
 
 BICUBIC = "--scale", 2, "--method", "bicubic"
 numbers = st.floats(0.01, 1e4)

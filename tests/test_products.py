@@ -17,10 +17,10 @@ from scenes import UTM, counts, landscape, read, rms
 from seasons import on, truth
 
 import clearcube
-from clearcube.api.dated import date_of
-from clearcube.api.inputs import load
 from clearcube.io.products import Request
 from clearcube.raster.window import Window
+from clearcube.sources.dates import date_of
+from clearcube.sources.scenes import load
 
 CENTRES = np.array([450.0, 550, 950, 940, 2200])
 DAY = date(2020, 3, 17)

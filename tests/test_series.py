@@ -11,8 +11,8 @@ from scenes import UTM, read, rms, write_envi, write_tiff
 from seasons import RATIO, arrays, files, on, truth, utm
 
 import clearcube
-from clearcube.api.dated import listed_dates
 from clearcube.io.dates import date_in
+from clearcube.sources.dates import listed_dates
 
 EXPECTED = clearcube.fuse(*arrays(), dates=on(20))[on(20)]
 COARSE = utm(size=RATIO)
@@ -175,7 +175,7 @@ def test_the_ratio_is_told_from_repeated_pixels_and_else_asked_for():
     fine, coarse = arrays()
     repeated = {day: cube.repeat(RATIO, 1).repeat(RATIO, 2) for day, cube in coarse.items()}
     np.testing.assert_allclose(clearcube.fuse(fine, repeated)[on(20)], EXPECTED, atol=1e-5)
-    with pytest.raises(clearcube.ClearcubeError, match="--ratio"):
+    with pytest.raises(clearcube.ClearcubeError, match="`ratio`"):
         clearcube.fuse(fine, fine)
 
 

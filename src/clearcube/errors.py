@@ -1,13 +1,38 @@
-"""What clearcube raises. Each message is one line: the file, the cause and the mend."""
+"""What clearcube raises. Each message is one line: the file, the cause and the mend.
 
+Messages are written with the command line's options. A caller in Python reads keywords, and bands counted from 0.
+"""
+
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from os import PathLike
-from typing import Any
+from typing import Any, SupportsInt
+
+COMMAND_LINE = ContextVar("command_line", default=False)
+_OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)(?:(?<=--method) (\w+))?")
+_FLAGS = ("overwrite", "cog", "scratch", "lpips", "luma", "uncertainty")
+
+
+def in_callers_terms(text: str) -> str:
+    def keyword(match: re.Match[str]) -> str:
+        name = "settings" if match[1] == "set" else match[1].replace("-", "_")
+        return f'`{name}="{match[2]}"`' if match[2] else f"`{name}=True`" if name in _FLAGS else f"`{name}`"
+
+    return text if COMMAND_LINE.get() else _OPTION.sub(keyword, text)
+
+
+def band_number(index: SupportsInt) -> int:
+    """What the caller calls the band of that index."""
+    return int(index) + COMMAND_LINE.get()
 
 
 class ClearcubeError(Exception):
     """The base of every error that the user can mend."""
+
+    def __str__(self) -> str:
+        return in_callers_terms(super().__str__())
 
 
 class InputError(ClearcubeError, ValueError):
@@ -16,10 +41,6 @@ class InputError(ClearcubeError, ValueError):
 
 class NoDataError(InputError):
     """A scene has no valid pixel."""
-
-
-class UnsuitedError(InputError):
-    """A method cannot take a scene. It does not know the scene's name, which its caller puts in front."""
 
 
 class MissingInputError(ClearcubeError, FileNotFoundError):

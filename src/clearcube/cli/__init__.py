@@ -1,5 +1,6 @@
 """The command line: the only layer that prints or exits."""
 
+import errno
 import logging
 import os
 import signal
@@ -9,9 +10,9 @@ from contextlib import suppress
 
 from cyclopts import CycloptsError
 
-from clearcube.cli import jobs, judging, learning  # noqa: F401 (they add their commands)
+from clearcube.cli import demo, denoise, fuse, judging, learning, upscale  # noqa: F401 (they add their commands)
 from clearcube.cli.app import app
-from clearcube.errors import BatchError, ClearcubeError
+from clearcube.errors import COMMAND_LINE, BatchError, ClearcubeError
 
 _OPEN_FILES = 4096
 
@@ -23,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.addHandler(handler)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill tidies up like Ctrl-C
     _allow_many_files()
+    caller = COMMAND_LINE.set(True)
     try:
         app(arguments, print_error=False, exit_on_error=False)
         sys.stdout.flush()
@@ -40,9 +42,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("out of memory; close other programs, or pass a smaller --memory", 1)
     except KeyboardInterrupt:
         return _fail("interrupted; the same command goes on from what was finished", 130)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            return _fail(
+                f"{error.filename or 'the system'}: {error.strerror or error}; check the name and its permissions", 1
+            )
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would flush it again on leaving
+        if error.errno != errno.EPIPE:  # else the reader, such as `head`, has seen enough
+            return _fail(f"standard output: cannot be written ({error.strerror}); make room, or send it elsewhere", 1)
     finally:
+        COMMAND_LINE.reset(caller)
         signal.signal(signal.SIGTERM, on_terminate)
         logger.removeHandler(handler)
     return 0

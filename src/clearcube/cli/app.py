@@ -15,6 +15,8 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
+Paths = Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)]
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class Running:
     """Work only on this part: COLUMN ROW WIDTH HEIGHT, counted from 0."""
     bounds: Annotated[tuple[float, float, float, float] | None, Parameter(allow_leading_hyphen=True)] = None
     """The same by WEST SOUTH EAST NORTH, in the scene's CRS."""
+    dtype: str | None = None
+    """The result's type, such as float32, if not the input's. Values are rounded and clipped, never rescaled."""
     cog: bool = False
     """Write Cloud-Optimized GeoTIFF."""
     report: Path | None = None

@@ -9,10 +9,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clearcube.api.course import Training
-    from clearcube.api.inspection import BandInfo, SceneInfo
-    from clearcube.engine.trial import Validation
-    from clearcube.metrics import Scores
+    from clearcube.metrics import Scores, Validation
+    from clearcube.run.inspection import BandInfo, SceneInfo
+    from clearcube.run.training import Training
 
 
 @contextmanager

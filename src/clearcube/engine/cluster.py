@@ -16,40 +16,57 @@ from clearcube.errors import ClusterError, needs_extra
 T = TypeVar("T")
 U = TypeVar("U")
 
-_PATIENCE = 30  # seconds, for the scheduler and for a first worker
+_PATIENCE = 30  # seconds, for the scheduler and for a worker
+_POLL = 2  # seconds
+_AGAIN = "and the same command goes on"
 _AHEAD = 3  # tiles for each thread, so that none waits for the writer
 
 
 @dataclass(frozen=True)
 class Cluster:
     client: Any
+    address: str
     threads: int
 
-    def map(self, job: Callable[[T], U], items: Sequence[T]) -> Generator[U, None, None]:
+    def map(self, work: Callable[[T], U], items: Sequence[T]) -> Generator[U, None, None]:
         import cloudpickle
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
-        # As a task and not as scattered data, the job can be made again if every worker that held it dies.
         client = self.client
-        shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
         pending: deque[Any] = deque()
-        # Tasks go to the workers that hold their inputs, so each gets a copy at once.
-        copies = [
-            client.submit(callable, shared, workers=[worker], allow_other_workers=True, pure=False)
-            for worker in client.nthreads()
-        ]
         try:
-            client.gather(copies)
+            # As a task and not as scattered data, the work can be made again if every worker that held it dies.
+            shared = client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
+            # Tasks go to the workers that hold their inputs, so each gets a copy at once.
+            copies = [
+                client.submit(callable, shared, workers=[worker], allow_other_workers=True, pure=False)
+                for worker in client.nthreads()
+            ]
+            for copy in copies:
+                self._result(copy)
             for index, item in enumerate(items):
                 pending.append(client.submit(operator.call, shared, item, priority=-index, pure=False))
                 if len(pending) >= _AHEAD * self.threads:
-                    yield pending.popleft().result()
+                    yield self._result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._result(pending.popleft())
         except KilledWorker as error:
             raise ClusterError("workers keep dying on one tile; give them more memory or fewer threads") from error
-        except CancelledError as error:
-            raise ClusterError("the scheduler dropped the run; check that it is still up, and start again") from error
+        except Exception as error:
+            # A lost scheduler shows as any of Dask's errors, and some are bare ones.
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                raise ClusterError(f"{self.address}: the scheduler dropped the run; restart it, {_AGAIN}") from error
+            raise
+
+    def _result(self, future: Any) -> Any:
+        """Dask itself would wait for ever for a worker."""
+        while True:
+            with suppress(TimeoutError):
+                return future.result(_POLL)
+            if future.done():  # the task's own error
+                return future.result()
+            _await_worker(self.client, self.address, f"has lost all its workers; start new ones, {_AGAIN}")
 
 
 @contextmanager
@@ -79,13 +96,17 @@ def _active_client() -> Any:
     return None
 
 
-def _checked(client: Any) -> Cluster:
-    name, version = client.scheduler.address, metadata.version("clearcube")
+def _await_worker(client: Any, address: str, complaint: str) -> None:
     try:
         client.wait_for_workers(1, _PATIENCE)
     except TimeoutError as error:
-        raise ClusterError(f"{name}: has no workers; start some with: dask worker {name}") from error
+        raise ClusterError(f"{address}: {complaint}") from error
+
+
+def _checked(client: Any) -> Cluster:
+    name, version = client.scheduler.address, metadata.version("clearcube")
+    _await_worker(client, name, f"has no workers; start some with: dask worker {name}")
     for worker, found in client.run(metadata.version, "clearcube", on_error="return").items():
         if isinstance(found, str | ImportError) and found != version:
             raise ClusterError(f"{worker}: does not have clearcube {version}; install that on every worker")
-    return Cluster(client, max(sum(client.nthreads().values()), 1))
+    return Cluster(client, name, max(sum(client.nthreads().values()), 1))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from clearcube.engine.budget import Resources
-from clearcube.engine.stream import CellTask, fold
-from clearcube.methods.contract import Footprint
+from clearcube.engine.stream import CellTask, map_reduce
+from clearcube.methods.contract import Tiling
 from clearcube.metrics import Errors, Moments, Scores, scores
 from clearcube.metrics.ssim import RADIUS
 from clearcube.raster import Array
@@ -21,9 +21,9 @@ def compare(
     peak: float | None,
     scale: float,
     resources: Resources,
-    footprint: Footprint | None = None,
+    tiling: Tiling | None = None,
 ) -> Scores | None:
-    """None if no sample is valid in both. `pair` makes the result and the truth for a window, within `footprint`."""
+    """None if no sample is valid in both. `pair` makes the result and the truth for a window, within `tiling`."""
     whole = scenes[0].profile.grid.window
 
     def common(blocks: list[Block], context: Window, window: Window) -> Array:
@@ -31,7 +31,7 @@ def compare(
         np.copyto(both, np.nan, where=np.isnan(both).any(axis=0))
         return both
 
-    moments = fold(scenes, lambda *cell: Moments.of(common(*cell)), Moments.merge, 0, resources, footprint)
+    moments = map_reduce(scenes, lambda *cell: Moments.of(common(*cell)), Moments.merge, 0, resources, tiling)
     if not moments.samples.any():
         return None
     top = peak or moments.peak
@@ -40,4 +40,4 @@ def compare(
         window = core.grown(RADIUS, context.within(context))
         return Errors.of(common(blocks, context, window), core.within(window), whole, top)
 
-    return scores(moments, fold(scenes, errors, Errors.merge, RADIUS, resources, footprint), top, scale)
+    return scores(moments, map_reduce(scenes, errors, Errors.merge, RADIUS, resources, tiling), top, scale)

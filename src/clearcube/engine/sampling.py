@@ -7,35 +7,57 @@ import numpy as np
 
 from clearcube.errors import NoDataError
 from clearcube.raster import Array
+from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
 
 
 @dataclass(frozen=True)
-class SceneSampler:
+class SceneInput:
+    """A scene as a method's `Input`."""
+
     scene: Scene
+    physical: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.scene.name
+
+    @property
+    def profile(self) -> Profile:
+        return self.scene.profile
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.scene.profile.shape
+        return self.profile.shape
+
+    def read(self, window: Window) -> Array:
+        return self.profile.floats(self.scene.read(window), physical=self.physical)
 
     def sample(self, side: int, samples: int) -> Array:
+        best = self._best(side, samples)
+        return np.stack([values for *_, values in best]) if len(best) > 1 else best[0][2][None]
+
+    def windows(self, side: int, samples: int) -> list[Window]:
+        return [window for _, window, _ in self._best(side, samples)]
+
+    def _best(self, side: int, samples: int) -> list[tuple[float, Window, Array]]:
         bands, rows, columns = self.shape
         height, width = rows, columns
         if bands * rows * columns > samples:
             height = min(rows, max(side, side**2 // columns))
             width = min(columns, side**2 // height)
         count = max(samples // (bands * height * width), 1)
-        best: list[tuple[float, Array]] = []
+        best: list[tuple[float, Window, Array]] = []
         for window in _spread_windows(rows, columns, height, width):
-            values = self.scene.floats(window)
+            values = self.read(window)
             if (worth := _worth(values)) > 0:
-                best = sorted([*best, (worth, values)], key=lambda pair: -pair[0])[:count]
+                best = sorted([*best, (worth, window, values)], key=lambda found: -found[0])[:count]
             if len(best) == count and best[-1][0] == 1:
                 break
         if not best:
-            raise NoDataError(f"{self.scene.name}: has no valid pixel; check its nodata value and masks")
-        return np.stack([values for _, values in best]) if len(best) > 1 else best[0][1][None]
+            raise NoDataError(f"{self.name}: has no valid pixel; check its nodata value and masks")
+        return best
 
     def find(self, side: int) -> Window:
         """One window of at most that side, with as much data that varies as any, and near the middle if it can be."""

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from clearcube.engine.budget import Progress, Resources, Schedule, schedule
-from clearcube.methods.contract import Footprint
+from clearcube.methods.contract import Tiling
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
 from clearcube.raster.scene import Destination, Scene
@@ -22,7 +22,7 @@ from clearcube.raster.window import Window
 
 T = TypeVar("T")
 CellTask = Callable[[list[Block], Window, Window], T]
-"""Gets each scene's cell with its halo, where that lies in the scene, and where the cell lies in that."""
+"""Gets each scene's cell with its halo, where that lies in the first scene, and where the cell lies in that."""
 
 
 @cache
@@ -66,9 +66,9 @@ def stream(
     progress: Progress | None,
 ) -> None:
     """Run the task on every cell, and hand `take` each tile's window with its cells' results, left to right."""
-    job, total = _Job(scenes, task, halo), scenes[0].profile.grid.window.area
+    tiles, total = _Tiles(scenes, task, halo), scenes[0].profile.grid.window.area
     done = total - sum(_joined(cells).area for cells in plan.tiles)
-    results = plan.cluster.map(job, plan.tiles) if plan.cluster else _in_threads(job, plan)
+    results = plan.cluster.map(tiles, plan.tiles) if plan.cluster else _in_threads(tiles, plan)
     with tuned_for_cells(), closing(results):
         for cells in plan.tiles:
             take(_joined(cells), next(results))
@@ -82,19 +82,22 @@ def _joined(cells: list[Window]) -> Window:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[T]):
+class _Tiles(Generic[T]):
     scenes: Sequence[Scene]
     task: CellTask[T]
     halo: int
 
     def read(self, cells: list[Window]) -> Iterator[Callable[[], T]]:
         """Reads a tile in one piece, and gives each cell's work."""
-        whole = self.scenes[0].profile.grid.window
-        padded = _joined(cells).grown(self.halo, whole)
-        blocks = [scene.read(padded) for scene in self.scenes]
+        whole, *_ = wholes = [scene.profile.grid.window for scene in self.scenes]
+        tiles = [_joined(cells).grown(self.halo, whole).covering(whole, own) for own in wholes]
+        blocks = [scene.read(tile) for scene, tile in zip(self.scenes, tiles, strict=True)]
         for cell in cells:
             context = cell.grown(self.halo, whole)
-            cropped = [block.crop(context.within(padded)) for block in blocks]
+            cropped = [
+                block.crop(context.covering(whole, own).within(tile))
+                for block, own, tile in zip(blocks, wholes, tiles, strict=True)
+            ]
             yield partial(self.task, cropped, context, cell.within(context))
 
     def __call__(self, cells: list[Window]) -> list[T]:
@@ -102,13 +105,13 @@ class _Job(Generic[T]):
             return [work() for work in self.read(cells)]
 
 
-def _in_threads(job: _Job[T], plan: Schedule) -> Generator[list[T], None, None]:
+def _in_threads(tiles: _Tiles[T], plan: Schedule) -> Generator[list[T], None, None]:
     """The caller's thread reads, no further ahead than the workers need."""
     pending: deque[list[Future[T]]] = deque()
     pool = ThreadPoolExecutor(plan.workers)
     try:
         for cells in plan.tiles:
-            pending.append(list(map(pool.submit, job.read(cells))))
+            pending.append(list(map(pool.submit, tiles.read(cells))))
             while sum(map(len, pending)) - len(pending[0]) >= plan.workers:
                 yield [future.result() for future in pending.popleft()]
         while pending:
@@ -117,31 +120,31 @@ def _in_threads(job: _Job[T], plan: Schedule) -> Generator[list[T], None, None]:
         pool.shutdown(cancel_futures=True)
 
 
-def plain_footprint(bands: int) -> Footprint:
+def plain_tiling(bands: int) -> Tiling:
     """Of a task that runs no method."""
-    return Footprint(256 if bands <= 64 else 128 if bands <= 480 else 32, 0, 0)
+    return Tiling(256 if bands <= 64 else 128 if bands <= 480 else 32, 0, 0)
 
 
-def fold(
+def map_reduce(
     scenes: Sequence[Scene],
     task: CellTask[T],
     combine: Callable[[T, T], T],
     halo: int,
     resources: Resources,
-    method: Footprint | None = None,
+    method: Tiling | None = None,
 ) -> T:
     """The task's results on all cells, combined in a fixed order. The task may also run a method."""
     bands = len(scenes[0].profile.bands)
-    method = method or plain_footprint(bands)
-    footprint = method._replace(halo=method.halo + halo, pixel_bytes=method.pixel_bytes + 64 * bands)
+    method = method or plain_tiling(bands)
+    tiling = method._replace(halo=method.halo + halo, pixel_bytes=method.pixel_bytes + 64 * bands)
     total: list[T] = []
 
     def take(_: Window, results: list[T]) -> None:
         for result in results:
             total[:] = [combine(total[0], result) if total else result]
 
-    plan = schedule(scenes, footprint, 0, resources)
-    stream(scenes, task, plan, footprint.halo, take, resources.progress)
+    plan = schedule(scenes, tiling, 0, resources)
+    stream(scenes, task, plan, tiling.halo, take, resources.progress)
     return total[0]
 
 
@@ -149,7 +152,7 @@ def write_out(
     scenes: Sequence[Scene],
     task: CellTask[list[Block]],
     plan: Schedule,
-    footprint: Footprint,
+    tiling: Tiling,
     destination: Destination,
     progress: Progress | None,
 ) -> None:
@@ -157,14 +160,14 @@ def write_out(
 
     def write(tile: Window, cells: list[list[Block]]) -> None:
         for sink, blocks in zip(destination.sinks, zip(*cells, strict=True), strict=True):
-            sink.write(tile.scaled(footprint.scale), _side_by_side(blocks))
+            sink.write(tile.scaled(tiling.scale), _side_by_side(blocks))
 
     def reached(done: int, total: int) -> None:
         destination.reached(done)
         if progress:
             progress(done, total)
 
-    stream(scenes, task, plan.after(destination.done), footprint.halo, write, reached)
+    stream(scenes, task, plan.after(destination.done), tiling.halo, write, reached)
 
 
 def _side_by_side(blocks: Sequence[Block]) -> Block:

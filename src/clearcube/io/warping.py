@@ -1,61 +1,67 @@
-"""Between grids that differ in their CRS, pixel size or origin."""
+"""A scene on a grid of another CRS, pixel size or origin."""
 
-from dataclasses import replace
-from typing import Any
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
-import rasterio
-from rasterio import Affine
-from rasterio._err import CPLE_BaseError
-from rasterio.warp import Resampling, reproject, transform
+from rasterio.warp import Resampling, reproject
 
 from clearcube.io.gdal import environment
 from clearcube.raster import Array
+from clearcube.raster.crs import same_crs
+from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import Grid
+from clearcube.raster.scene import Scene
+from clearcube.raster.window import Window
 
 _NO_CRS = 'LOCAL_CS["none"]'
+_REACH = {"nearest": 1, "average": 1, "bilinear": 2, "cubic": 3, "lanczos": 4}  # pixels
 
 
-def same_crs(first: Grid, second: Grid) -> bool:
-    """A grid that names none is taken to share the other's."""
-    if not first.crs or not second.crs or first.crs == second.crs:
-        return True
-    return bool(rasterio.CRS.from_wkt(first.crs) == rasterio.CRS.from_wkt(second.crs))
+def warped(scene: Scene, grid: Grid, resampling: str = "average") -> Scene:
+    """A lazy view, in floats of the scene's stored units. Gaps are NaN, band by band. Both grids need transforms."""
+    encoding = Encoding(np.result_type(scene.profile.encoding.dtype, np.float32), np.nan)
+    profile = replace(scene.profile, grid=grid, encoding=encoding)
+    return replace(scene, profile=profile, read=_Warp(scene, grid, resampling), gap_bands=0)
 
 
-def pixels_in(target: Grid, source: Grid, rows: Array, columns: Array) -> Array:
-    """(2, point): the rows and columns in `target` of places in `source`. NaN where they have none."""
-    points: Any = _matrix(source) @ [columns, rows, np.ones(len(rows))]
-    if not same_crs(source, target):
-        try:
-            with environment():
-                points = transform(source.crs, target.crs, *points)
-        except CPLE_BaseError:
-            return np.full((2, len(rows)), np.nan)
-    return target.pixels_at(np.where(np.isfinite(points), points, np.nan))
+def window_under(source: Grid, target: Grid, margin: int = 1) -> Window | None:
+    """The source's pixels that the target lies on, if there are any."""
+    steps = np.linspace(0, 1, 9)
+    places = source.pixels_of(target, np.repeat(steps, 9) * target.rows, np.tile(steps, 9) * target.columns)
+    if not np.isfinite(places).all():
+        return None
+    low, high = places.min(axis=1) - margin, places.max(axis=1) + margin
+    return Window(*map(math.floor, low), *map(math.ceil, high)).overlap(source.window)
 
 
-def warped(cube: Array, source: Grid, target: Grid) -> Array:
-    """Means over the target's pixels, weighted by area. NaN is nodata, band by band."""
-    if same_crs(source, target):
+@dataclass(frozen=True)
+class _Warp:
+    scene: Scene
+    grid: Grid
+    resampling: str
+
+    def __call__(self, window: Window) -> Block:
+        profile, target = self.scene.profile, self.grid.part(window)
+        result = np.full((len(profile.bands), *window.shape), np.nan, np.result_type(profile.encoding.dtype, "f4"))
+        if part := window_under(profile.grid, target, _REACH[self.resampling]):
+            _reproject(self.scene.floats(part), profile.grid.part(part), result, target, self.resampling)
+        return Block(result)
+
+
+def _reproject(cube: Array, source: Grid, result: Array, target: Grid, resampling: str) -> None:
+    if same_crs(source.crs, target.crs):
         source, target = replace(source, crs=_NO_CRS), replace(target, crs=_NO_CRS)
-    result = np.full((len(cube), target.rows, target.columns), np.nan, cube.dtype)
     with environment():
         reproject(
             cube,
             result,
-            src_transform=Affine(*_matrix(source).flat),
+            src_transform=source.affine,
             src_crs=source.crs,
             src_nodata=np.nan,
-            dst_transform=Affine(*_matrix(target).flat),
+            dst_transform=target.affine,
             dst_crs=target.crs,
             dst_nodata=np.nan,
-            resampling=Resampling.average,
+            resampling=Resampling[resampling],
             UNIFIED_SRC_NODATA="NO",
         )
-    return result
-
-
-def _matrix(grid: Grid) -> Array:
-    assert grid.transform
-    return np.reshape(grid.transform, (2, 3))

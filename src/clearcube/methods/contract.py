@@ -1,23 +1,49 @@
-"""What a method is. The engine does everything else: files, tiles, nodata, threads and memory."""
+"""What a method is. The engine does everything else: files, tiles, nodata, threads and memory.
 
+A method has one or more inputs, which cover the same ground, each in its own number of pixels. Cells lie on the first.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from clearcube.raster import Array
+from clearcube.raster.profile import Profile
 from clearcube.raster.window import Window
 
 
-class Sampler(Protocol):
-    """The scene as a method sees it while fitting."""
+class Input(Protocol):
+    """A scene as a method sees it while fitting: floats, with NaN for nodata."""
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+
+    @property
+    def profile(self) -> Profile: ...
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Bands, rows and columns."""
 
+    def read(self, window: Window) -> Array: ...
+
     def sample(self, side: int, samples: int) -> Array:
         """(window, band, row, column): windows about `side` pixels square, from all over the scene's data.
 
-        They hold about `samples` values in all, with NaN for nodata. A small scene comes whole, as one window.
+        They hold about `samples` values in all. A small scene comes whole, as one window.
         """
+
+    def windows(self, side: int, samples: int) -> list[Window]:
+        """Where those lie."""
+
+
+class Cell(NamedTuple):
+    """One input's part of a cell with its halo."""
+
+    values: Array
+    """Floats with NaN for nodata, which must be left unchanged."""
+    window: Window
+    """Where they lie in that input."""
 
 
 class Model(Protocol):
@@ -26,12 +52,15 @@ class Model(Protocol):
     If it has an attribute `changed`, that lists the only bands that it changes, and the others keep their bits.
     """
 
-    def map(self, cell: Array, core: Window) -> Array:
-        """The result for the core of a cell with its halo: floats in any units, NaN for nodata, and left unchanged."""
+    def map(self, cells: Sequence[Cell], core: Window) -> Sequence[Array]:
+        """An image for each output, without the halo. `core` counts from the corner of the first input's cell."""
 
 
-class Footprint(NamedTuple):
-    """What a method needs for a scene, known before it is fitted."""
+class Tiling(NamedTuple):
+    """How a method divides a scene and the memory that it needs, known before it is fitted.
+
+    Sizes are in the first input's pixels.
+    """
 
     cell: int
     """The side of the squares that `map` gets: a multiple of 16, and the same whatever the memory budget."""
@@ -42,17 +71,26 @@ class Footprint(NamedTuple):
     fit_bytes: int = 0
     """The memory that `fit` takes."""
     scale: int = 1
-    """How many of the result's pixels span one of the scene's."""
+    """How many of the outputs' pixels span one of the first input's."""
     fine_bytes: int = 0
     """The memory that `map` takes besides, for each pixel of its result."""
     held_bytes: int = 0
     """The memory that it holds throughout, with the libraries that it loads."""
-    plan_bytes: int = 0
+    date_bytes: int = 0
     """In fusion, the memory that it holds for each date that is being mapped."""
 
 
 class Method(Protocol):
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint: ...
+    """A frozen dataclass, whose fields are its options."""
 
-    def fit(self, scene: Sampler) -> Model:
+    @property
+    def physical(self) -> bool:
+        """Whether it gets and gives physical values, and marks its outputs' gaps itself, with NaN.
+
+        Otherwise it restores its first input: in that one's stored units, and with that one's gaps.
+        """
+
+    def tiling(self, inputs: Sequence[Input]) -> Tiling: ...
+
+    def fit(self, inputs: Sequence[Input]) -> Model:
         """Learn what holds for the whole scene."""

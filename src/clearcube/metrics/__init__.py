@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from datetime import date
 from statistics import fmean
 from typing import NamedTuple
 
@@ -119,3 +120,15 @@ def scores(moments: Moments, errors: Errors, peak: float, scale: float) -> Score
         rmse=float(np.sqrt(errors.squared.sum() / moments.samples.sum())),
         peak=peak,
     )
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How well one fine image was predicted from the others."""
+
+    date: date
+    scores: Scores
+    linear: Scores
+    """Those of plain interpolation in time."""
+    coverage: float | None
+    """The share of the truth within the 90% interval, for a method that gives one."""

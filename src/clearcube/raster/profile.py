@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from affine import Affine
 from numpy.typing import DTypeLike
 
 from clearcube.raster import Array
+from clearcube.raster.crs import same_crs, transformed
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.window import Window
 
@@ -44,43 +46,51 @@ class Grid:
     def is_placed(self) -> bool:
         return bool(self.transform or self.gcps or self.rpcs)
 
+    @property
+    def affine(self) -> Affine:
+        """From column and row to x and y. This and the methods that use it need a transform."""
+        assert self.transform
+        return Affine(*self.transform)
+
     def matches(self, other: "Grid") -> bool:
         """Whether the pixels coincide within a tenth of one, as far as both grids say where they are."""
         if self.window != other.window:
             return False
         if not (self.transform and other.transform):
             return True
-        a, b, c, d, e, f = (mine - theirs for mine, theirs in zip(self.transform, other.transform, strict=True))
-        drift = max(
-            abs(a) * self.columns + abs(b) * self.rows + abs(c), abs(d) * self.columns + abs(e) * self.rows + abs(f)
+        corners = np.array([[0, 0, self.rows, self.rows], [0, self.columns, 0, self.columns]])
+        return (self.transform, self.crs) == (other.transform, other.crs) or bool(
+            (abs(self.pixels_of(other, *corners) - corners) <= 0.1).all()
         )
-        return drift <= 0.1 * max(map(abs, self.transform[:2]))
 
     def part(self, window: Window) -> "Grid":
-        """The pixels of a window, which may reach beyond the grid. It must have a transform, as must the next three."""
-        assert self.transform
-        a, b, c, d, e, f = self.transform
-        corner = c + a * window.left + b * window.top, f + d * window.left + e * window.top
-        return Grid(*window.shape, (a, b, corner[0], d, e, corner[1]), self.crs)
+        """The pixels of a window, which may reach beyond the grid."""
+        return Grid(*window.shape, (self.affine @ Affine.translation(window.left, window.top))[:6], self.crs)
 
     def in_blocks(self, side: int) -> "Grid":
-        assert self.transform
-        a, b, c, d, e, f = self.transform
-        return Grid(*self.window.coarsened(side).shape, (a * side, b * side, c, d * side, e * side, f), self.crs)
+        return Grid(*self.window.coarsened(side).shape, (self.affine @ Affine.scale(side))[:6], self.crs)
 
     def pixels_at(self, points: Array) -> Array:
-        """(2, point): the rows and columns of the points' x and y."""
-        assert self.transform
-        matrix = np.reshape(self.transform, (2, 3))
-        places: Array = np.linalg.pinv(matrix[:, :2]) @ (points - matrix[:, 2:])
-        return places[::-1]
+        """(2, point): the rows and columns of the points' x and y. NaN if the transform has no inverse."""
+        return np.full(points.shape, np.nan) if self.affine.is_degenerate else _mapped(~self.affine, *points)[::-1]
+
+    def pixels_of(self, other: "Grid", rows: Array, columns: Array) -> Array:
+        """(2, point): the rows and columns here of places in the other grid. NaN where they have none."""
+        points = _mapped(other.affine, columns, rows)
+        return self.pixels_at(points if same_crs(self.crs, other.crs) else transformed(points, other.crs, self.crs))
 
     def locate(self, other: "Grid") -> Window | None:
         """The window of this grid whose pixels are the other's, if there is one."""
-        assert other.transform
-        top, left = map(round, self.pixels_at(np.reshape(other.transform, (2, 3))[:, 2:])[:, 0])
+        if np.isnan(corner := self.pixels_of(other, np.zeros(1), np.zeros(1))[:, 0]).any():
+            return None
+        top, left = map(round, corner)
         window = Window(top, left, top + other.rows, left + other.columns)
         return window if self.part(window).matches(other) else None
+
+
+def _mapped(transform: Affine, first: Array, second: Array) -> Array:
+    points: Array = np.reshape(transform[:6], (2, 3)) @ [first, second, np.ones(len(first))]
+    return points
 
 
 @dataclass(frozen=True)
@@ -127,6 +137,9 @@ class Profile:
             return None
         wavelengths: Array = np.array([band.wavelength for band in self.bands])
         return wavelengths * (1000 if wavelengths.max() < 100 else 1)
+
+    def floats(self, block: Block, *, physical: bool) -> Array:
+        return self.physical(block) if physical else self.encoding.decode(block)
 
     def physical(self, block: Block, least: DTypeLike = np.float32) -> Array:
         """Floats with each band's scale and offset applied, and NaN in the gaps."""

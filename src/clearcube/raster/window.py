@@ -42,6 +42,12 @@ class Window(NamedTuple):
         """The blocks of `side` x `side` pixels that it touches."""
         return Window(self.top // side, self.left // side, -(-self.bottom // side), -(-self.right // side))
 
+    def covering(self, whole: "Window", other: "Window") -> "Window":
+        """The pixels of `other` on this part of `whole`. Both start at 0 and cover the same ground."""
+        (rows, columns), (other_rows, other_columns) = whole.shape, other.shape
+        top, left = self.top * other_rows // rows, self.left * other_columns // columns
+        return Window(top, left, -(-self.bottom * other_rows // rows), -(-self.right * other_columns // columns))
+
     def overlap(self, other: "Window") -> "Window | None":
         common = self.grown(0, other)
         return common if min(common.shape) > 0 else None

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clearcube.engine.trial import Validation
+    from clearcube.metrics import Validation
 
 _FORMS = (".4g", ".4g", ".2f", ".3f", ".4f", ".4f", ".0%")
 

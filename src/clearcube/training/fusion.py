@@ -20,7 +20,7 @@ _EPOCHS = 600
 
 
 def teach(networks: Networks, examples: list[Example], preset: Preset, seed: int, workers: int) -> None:
-    lesson = (_Varied if preset.mended else _Epochs)(networks, examples, preset, seed)
+    lesson = (_Varied if preset.improved else _Epochs)(networks, examples, preset, seed)
     steps = preset.steps or _EPOCHS * lesson.epoch
     plan = loop.Plan(None, steps, preset.rate, seed, validations=max(steps // lesson.epoch, 1))
     kept = loop.train(lesson, plan, workers).kept
@@ -31,13 +31,13 @@ class _Lesson:
     def __init__(self, networks: Networks, examples: list[Example], preset: Preset, seed: int) -> None:
         self.network, self.preset, self.seed, side = networks, preset, seed, preset.patch
         self.device = next(networks.parameters()).device
-        self.optimisers = [(Muon if preset.mended else Momentum)(networks)]
+        self.optimisers = [(Muon if preset.improved else Momentum)(networks)]
         self.examples = []
         for images, known in examples:
             rows, columns = known.shape[1:]
             margins = (0, -rows % side), (0, -columns % side)
             # The paper's loss counts its padding.
-            weights = np.pad(known, ((0, 0), *margins), constant_values=not preset.mended)
+            weights = np.pad(known, ((0, 0), *margins), constant_values=not preset.improved)
             self.examples.append(Example(padding(images, margins, preset), weights))
         self.places = [
             (index, top, left)

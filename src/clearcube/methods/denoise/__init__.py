@@ -1,36 +1,35 @@
 """Methods that remove noise: from a whole cube, or from its junk bands alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from clearcube.errors import OptionError
-from clearcube.methods.contract import Method
+from clearcube.methods.contract import Input, Method, Model, Tiling
+from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.junk import BandRestorer
+from clearcube.methods.denoise.junk.patchwise import PatchRefiner
+from clearcube.raster.bands import Bands
 
 
 @dataclass(frozen=True)
-class Denoising:
-    """What the user asks of a method. Bands count from 0."""
+class Auto:
+    """The whole cube, or with `bands` only those."""
 
-    name: str = "the array"
-    """What messages call the scene."""
-    selective: bool = False
-    """Whether only junk bands are restored."""
-    bands: tuple[int, ...] | None = None
-    guides: tuple[int, ...] | None = None
-    """None leaves the choice to the noise estimate."""
-    marked_bad: tuple[int, ...] = ()
-    depth: int | None = None
-    connectivity: int | None = None
-    loss: str | None = None
+    physical: ClassVar = False
+    bands: Bands | None = None
+    guides: Bands | None = None
 
+    def __post_init__(self) -> None:
+        if self.guides is not None and self.bands is None:
+            raise OptionError("--guides has no bands to guide; give --bands too")
 
-def automatic(options: Denoising) -> Method:
-    from clearcube.methods.denoise.auto import AutoDenoiser  # these import the options above
-    from clearcube.methods.denoise.junk import BandRestorer
-    from clearcube.methods.denoise.junk.patchwise import PatchRefiner
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        return self._method.tiling(inputs)
 
-    for option in ("depth", "connectivity", "loss"):
-        if getattr(options, option) is not None:
-            raise OptionError(f"auto has no use for --{option}; leave it out, or use --method rtf")
-    if options.guides is not None and not options.selective:
-        raise OptionError("--guides has no bands to guide; give --bands too")
-    return BandRestorer(options, PatchRefiner.fit) if options.selective else AutoDenoiser()
+    def fit(self, inputs: Sequence[Input]) -> Model:
+        return self._method.fit(inputs)
+
+    @property
+    def _method(self) -> Method:
+        return AutoDenoiser() if self.bands is None else BandRestorer(self.bands, self.guides, PatchRefiner.fit)

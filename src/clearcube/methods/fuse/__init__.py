@@ -1,10 +1,9 @@
 """Methods that predict a fine image for a date, and what such a method is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
-from clearcube.methods.contract import Footprint
+from clearcube.methods.contract import Tiling
 from clearcube.methods.fuse.series import Series
 from clearcube.raster import Array
 from clearcube.raster.window import Window
@@ -34,25 +33,18 @@ class Predictor(Protocol):
 
 
 class Fuser(Protocol):
+    """A frozen dataclass, whose fields are its options. `dates.AtDates` makes it a `Method`."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the images that it gives for each date."""
+
     def reaches(self, days: Array, day: int) -> bool:
         """Whether fine images of these days let it predict that one."""
 
-    def footprint(self, series: Series) -> Footprint: ...
+    def tiling(self, series: Series) -> Tiling: ...
 
     def fit(self, series: Series) -> Predictor: ...
-
-
-@dataclass(frozen=True)
-class Fusing:
-    """What the user asks of a method."""
-
-    uncertainty: bool = False
-    preset: str | None = None
-    patch: int | None = None
-    steps: int | None = None
-    seed: int = 0
-    device: str | None = None
-    workers: int = 1
 
 
 def cell_side(dates: int, bands: int) -> int:

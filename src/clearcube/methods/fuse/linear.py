@@ -1,26 +1,25 @@
 """Plain interpolation in time, which takes no notice of the coarse images."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-from clearcube.methods.contract import Footprint
-from clearcube.methods.fuse import Fusing, cell_side
+from clearcube.methods.contract import Tiling
+from clearcube.methods.fuse import cell_side
 from clearcube.methods.fuse.series import Series
 from clearcube.ops.time import interpolated
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
 
+@dataclass(frozen=True)
 class Linear:
-    takes = ()
-
-    def __init__(self, options: Fusing) -> None:
-        pass
+    outputs: ClassVar = ("fused",)
 
     def reaches(self, days: Array, day: int) -> bool:
         return True
 
-    def footprint(self, series: Series) -> Footprint:
-        return Footprint(cell_side(len(series.days), series.bands), 0, series.bands * (10 * len(series.days) + 40))
+    def tiling(self, series: Series) -> Tiling:
+        return Tiling(cell_side(len(series.days), series.bands), 0, series.bands * (10 * len(series.days) + 40))
 
     def fit(self, series: Series) -> "_Interpolation":
         return _Interpolation(series.days)

@@ -7,7 +7,7 @@ import logging
 
 import numpy as np
 
-from clearcube.errors import InputError
+from clearcube.errors import InputError, band_number
 from clearcube.raster import Array
 
 logger = logging.getLogger(__name__)
@@ -45,14 +45,16 @@ def check_bands(name: str, fine: Array, coarse: Array) -> None:
     counts = (pair[0] == pair[0]).sum(axis=2)
     for band in np.flatnonzero(~counts.any(axis=0) & ~np.isnan(fine).all(axis=(0, 2, 3))).tolist():
         raise InputError(
-            f"{name}: has no data where fine band {band + 1} does; check its georeferencing, nodata value and masks"
+            f"{name}: has no data where fine band {band_number(band)} does; "
+            "check its georeferencing, nodata value and masks"
         )
     if counts.max() >= _ENOUGH:
         alike = _correlations(*((part - _mean(part, 2)).swapaxes(0, 1).reshape(part.shape[1], -1) for part in pair))
         for band, row in enumerate(alike):
             if row[band] < -0.3 or (row.max() > 0.6 and row.max() - row[band] > 0.3):
                 raise InputError(
-                    f"{name}: does not show fine band {band + 1} where it was matched (correlation {row[band]:.2f}); "
+                    f"{name}: does not show fine band {band_number(band)} where it was matched "
+                    f"(correlation {row[band]:.2f}); "
                     + (_MEND if len(row) > 1 else "give coarse images of the same quantity and ground")
                 )
     elif len(counts[0]) > 2:

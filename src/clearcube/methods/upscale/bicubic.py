@@ -1,11 +1,10 @@
 """Plain interpolation: the baseline of every published table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
-from clearcube.errors import OptionError
-from clearcube.methods.contract import Footprint, Sampler
-from clearcube.methods.upscale import SCALES, Upscaling
+from clearcube.methods.contract import Cell, Input, Tiling
+from clearcube.methods.upscale import Upscaler
 from clearcube.ops.resampling import enlarge
 from clearcube.ops.units import Units
 from clearcube.raster import Array
@@ -13,20 +12,13 @@ from clearcube.raster.window import Window
 
 
 @dataclass(frozen=True)
-class Bicubic:
-    trained: ClassVar = False
-    scales: ClassVar = SCALES
-    options: Upscaling
+class Bicubic(Upscaler):
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        bands = inputs[0].shape[0]
+        return self.cells(bands, halo=4, pixel_bytes=(24 + 4 * self.scale) * bands)
 
-    def __post_init__(self) -> None:
-        if self.options.mtf is not None:
-            raise OptionError("bicubic has no use for --mtf; leave it out, or use --method auto")
-
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        return self.options.footprint(shape[0], halo=4, pixel_bytes=(24 + 4 * self.options.scale) * shape[0])
-
-    def fit(self, scene: Sampler) -> "Interpolator":
-        return Interpolator(self.options.scale, Units.of(scene.sample(64, 2**18)))
+    def fit(self, inputs: Sequence[Input]) -> "Interpolator":
+        return Interpolator(self.scale, Units.of(inputs[0].sample(64, 2**18)))
 
 
 @dataclass(frozen=True)
@@ -35,5 +27,5 @@ class Interpolator:
     units: Units
     """In these, single precision is enough whatever the offset."""
 
-    def map(self, cell: Array, core: Window) -> Array:
-        return self.units.undo(enlarge(self.units.apply(cell), self.scale, core))
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        return [self.units.undo(enlarge(self.units.apply(cells[0].values), self.scale, core))]

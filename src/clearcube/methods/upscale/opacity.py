@@ -1,13 +1,16 @@
 """A photo's alpha band, which says how opaque a pixel is."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from clearcube.methods.contract import Footprint, Method, Model, Sampler
+from clearcube.methods.contract import Cell, Input, Method, Model, Tiling
 from clearcube.ops.filters import filled
 from clearcube.ops.resampling import enlarge
 from clearcube.raster import Array
+from clearcube.raster.profile import Profile
 from clearcube.raster.window import Window
 
 
@@ -18,26 +21,40 @@ class WithOpacity:
     The colour of a transparent pixel is a gap to the method. So it takes its neighbours' and leaves no dark fringe.
     """
 
+    physical: ClassVar = False
     method: Method
 
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        return self.method.footprint((shape[0] - 1, *shape[1:]))
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        return self.method.tiling([_Colours(inputs[0])])
 
-    def fit(self, scene: Sampler) -> Model:
-        return _Model(self.method.fit(_Colours(scene)), self.footprint(scene.shape).scale)
+    def fit(self, inputs: Sequence[Input]) -> Model:
+        return _Model(self.method.fit([_Colours(inputs[0])]), self.tiling(inputs).scale)
 
 
 @dataclass(frozen=True)
 class _Colours:
-    scene: Sampler
+    scene: Input
+
+    @property
+    def name(self) -> str:
+        return self.scene.name
+
+    @property
+    def profile(self) -> Profile:
+        return replace(self.scene.profile, bands=self.scene.profile.bands[:-1])
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        bands, rows, columns = self.scene.shape
-        return bands - 1, rows, columns
+        return self.profile.shape
+
+    def read(self, window: Window) -> Array:
+        return _visible(self.scene.read(window))
 
     def sample(self, side: int, samples: int) -> Array:
         return _visible(self.scene.sample(side, samples))
+
+    def windows(self, side: int, samples: int) -> list[Window]:
+        return self.scene.windows(side, samples)
 
 
 @dataclass(frozen=True)
@@ -45,8 +62,10 @@ class _Model:
     colours: Model
     scale: int
 
-    def map(self, cell: Array, core: Window) -> Array:
-        return np.vstack([self.colours.map(_visible(cell), core), enlarge(filled(cell[-1:].copy()), self.scale, core)])
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        cell, window = cells[0]
+        (colours,) = self.colours.map([Cell(_visible(cell), window)], core)
+        return [np.vstack([colours, enlarge(filled(cell[-1:].copy()), self.scale, core)])]
 
 
 def _visible(cube: Array) -> Array:

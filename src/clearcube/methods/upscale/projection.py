@@ -1,10 +1,11 @@
 """From a network's detail to a result that agrees with the scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from clearcube.methods.contract import Cell
 from clearcube.methods.upscale.guides import Guides
 from clearcube.ops.noise import fine_noise_variance
 from clearcube.ops.resampling import enlarge
@@ -29,15 +30,15 @@ class Projection:
     units: Units
     guides: Guides | None = None
 
-    def map(self, cell: Array, core: Window) -> Array:
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
         sensor, guides = self.sensor, self.guides
-        coarse = self.units.apply(cell)
+        coarse = self.units.apply(cells[0].values)
         sharp = sensor.as_bicubic(coarse)
         detail = self.detail(mix(guides.gather, sharp) if guides else sharp)
         seen, detail = sensor.observe(detail), detail[core.scaled(sensor.scale).slices]
         if guides:
             seen, detail = mix(guides.spread, seen), mix(guides.spread, detail)
-        return self.units.undo(enlarge(sensor.deblur(coarse - seen), sensor.scale, core, onto=detail))
+        return [self.units.undo(enlarge(sensor.deblur(coarse - seen), sensor.scale, core, onto=detail))]
 
 
 def fit_bytes(bands: int) -> int:

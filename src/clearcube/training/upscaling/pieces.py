@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from clearcube.engine.sampling import SceneSampler
+from clearcube.engine.sampling import SceneInput
 from clearcube.errors import InputError, NoDataError, OptionError
 from clearcube.ops.sensor import Sensor
 from clearcube.ops.units import Units
@@ -55,7 +55,7 @@ def _pieces(scene: Scene, scale: int, samples: int, prepare: Prepare) -> list[Ar
     if min(rows, columns) < LEAST_SIDE * scale:
         return []
     try:
-        windows = SceneSampler(scene).sample(min(_SIDE, math.isqrt(_MOST_SAMPLES // bands)), samples)
+        windows = SceneInput(scene).sample(min(_SIDE, math.isqrt(_MOST_SAMPLES // bands)), samples)
     except NoDataError:
         return []
     return prepare(windows[..., : windows.shape[2] // scale * scale, : windows.shape[3] // scale * scale])

@@ -1,6 +1,8 @@
 """The default denoiser. docs/denoise.md describes it step by step."""
 
-from clearcube.methods.contract import Footprint, Sampler
+from collections.abc import Sequence
+
+from clearcube.methods.contract import Input, Tiling
 from clearcube.methods.denoise.auto import fitting
 from clearcube.methods.denoise.auto.model import Denoiser, Unchanged
 from clearcube.ops.patches import LARGEST_PATCH
@@ -10,18 +12,20 @@ from clearcube.raster import Array
 class AutoDenoiser:
     """Blind denoising: repair faults, filter patches in the scene's spectral subspace, give back rare signal."""
 
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        bands, rows, columns = shape
+    physical = False
+
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        bands, rows, columns = inputs[0].shape
         cell = 256 if bands <= 64 else 128 if bands <= 480 else 64 if bands <= 1600 else 32
         sample = min(_sample_size(bands), bands * rows * columns)
         # The byte counts are measured peaks, on scenes with every kind of fault.
         fit_bytes = 30 * sample + 400 * sample // bands + 48 * bands**2
-        return Footprint(cell, LARGEST_PATCH - 1, 38 * bands + 700, fit_bytes)
+        return Tiling(cell, LARGEST_PATCH - 1, 38 * bands + 700, fit_bytes)
 
-    def fit(self, scene: Sampler) -> Denoiser | Unchanged:
-        return fitting.fit(self.sample(scene))
+    def fit(self, inputs: Sequence[Input]) -> Denoiser | Unchanged:
+        return fitting.fit(self.sample(inputs[0]))
 
-    def sample(self, scene: Sampler) -> Array:
+    def sample(self, scene: Input) -> Array:
         bands = scene.shape[0]
         return scene.sample(96 if bands <= 64 else 48 if bands <= 480 else 32, _sample_size(bands))
 

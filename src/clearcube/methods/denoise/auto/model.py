@@ -1,9 +1,11 @@
 """The fitted denoiser, and what it does to one cell."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from clearcube.methods.contract import Cell
 from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.rare import spare_signal
 from clearcube.methods.denoise.auto.screening import Screen
@@ -27,8 +29,8 @@ class Denoiser:
     growth: Array
     """A whitened sample's noise variance is 1 + growth * its signal."""
 
-    def map(self, cell: Array, core: Window) -> Array:
-        return self._denoise(cell)[core.slices]
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        return [self._denoise(cells[0].values)[core.slices]]
 
     def repair(self, values: Array, unknown: Array) -> Array:
         """Its bands, whitened, without gaps, impulses and stripes. The impulses are added to `unknown`."""
@@ -88,5 +90,5 @@ class Unchanged:
 
     changed = ()
 
-    def map(self, cell: Array, core: Window) -> Array:
-        return cell[core.slices]
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        return [cells[0].values[core.slices]]

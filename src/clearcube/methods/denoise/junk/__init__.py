@@ -1,21 +1,23 @@
 """Restoring junk bands alone: repair their faults, predict them from clean bands, and add their own signal."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from clearcube.methods.contract import Footprint, Sampler
-from clearcube.methods.denoise import Denoising
+from clearcube.errors import band_number
+from clearcube.methods.contract import Cell, Input, Tiling
 from clearcube.methods.denoise.auto import AutoDenoiser, fitting
 from clearcube.methods.denoise.auto.diagnosis import diagnose
 from clearcube.methods.denoise.auto.model import Denoiser, Unchanged
 from clearcube.methods.denoise.junk.displaced import Displaced
 from clearcube.methods.denoise.junk.leftovers import Run, find_runs
 from clearcube.methods.denoise.junk.regression import Regression
-from clearcube.methods.denoise.junk.selection import choose
+from clearcube.methods.denoise.junk.selection import Named, choose
 from clearcube.raster import Array
+from clearcube.raster.bands import Bands
 from clearcube.raster.window import Window
 
 logger = logging.getLogger(__name__)
@@ -52,20 +54,24 @@ class Sample:
 
 @dataclass(frozen=True)
 class BandRestorer:
-    options: Denoising
+    physical: ClassVar = False
+    bands: Bands | None
+    guides: Bands | None
     learn: Callable[[Sample], Refiner]
 
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        whole = AutoDenoiser().footprint(shape)
-        return whole._replace(halo=_HALO, pixel_bytes=whole.pixel_bytes + 24 * shape[0])
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        whole = AutoDenoiser().tiling(inputs)
+        return whole._replace(halo=_HALO, pixel_bytes=whole.pixel_bytes + 24 * inputs[0].shape[0])
 
-    def fit(self, scene: Sampler) -> "Restorer | Unchanged":
+    def fit(self, inputs: Sequence[Input]) -> "Restorer | Unchanged":
+        (scene,) = inputs
+        named = Named.of(scene, self.bands, self.guides)
         windows = AutoDenoiser().sample(scene)
-        denoiser, name = fitting.fit(windows), self.options.name
+        denoiser, name = fitting.fit(windows), scene.name
         findings = diagnose(denoiser, windows)
-        junk, guides = choose(self.options, findings)
-        for band in sorted(set(self.options.bands or ()) - set(junk)):
-            logger.warning("%s: band %d is empty or constant, and stays as it is", name, band + 1)
+        junk, guides = choose(named, findings)
+        for band in sorted(set(named.bands or ()) - set(junk)):
+            logger.warning("%s: band %d is empty or constant, and stays as it is", name, band_number(band))
         if not junk or not isinstance(denoiser, Denoiser):
             logger.warning("%s: has no band to restore", name)
             return Unchanged()
@@ -74,7 +80,7 @@ class BandRestorer:
         repaired = [_repaired(denoiser, window, indices[0]) for window in windows]
         cubes, usable = map(np.stack, zip(*repaired, strict=True))
         whole = Window(0, 0, *scene.shape[1:])
-        lone_cell = windows[0].shape == scene.shape and whole.split(self.footprint(scene.shape).cell) == [[whole]]
+        lone_cell = windows[0].shape == scene.shape and whole.split(self.tiling(inputs).cell) == [[whole]]
         known = (windows[0], repaired[0]) if lone_cell else None
         del repaired
         displaced = Displaced.remove(cubes, usable, *indices, places)
@@ -82,11 +88,13 @@ class BandRestorer:
         refine = self.learn(sample)
         own = np.hstack([run.own_variance for run in sample.runs])
         for index, (band, kept, predicted) in enumerate(zip(junk, own, sample.regression.explained, strict=True)):
-            sources = ", ".join(map(str, places[sample.regression.sources(index, _NAMED_GUIDES)] + 1))
+            sources = ", ".join(map(str, places[sample.regression.sources(index, _NAMED_GUIDES)] + band_number(0)))
             snr = 10 * np.log10(kept + predicted + 1e-4)
             share = f"{kept / (kept + predicted + 1e-12):.0%} of its variance is its own, and the rest is predicted"
             verdict = "it held little but noise, so the result is a prediction" if snr < _ONLY_NOISE else share
-            logger.warning("%s: band %d (SNR %.0f dB), chiefly from %s: %s", name, band + 1, snr, sources, verdict)
+            logger.warning(
+                "%s: band %d (SNR %.0f dB), chiefly from %s: %s", name, band_number(band), snr, sources, verdict
+            )
         return Restorer(denoiser, sample.junk, sample.regression, displaced, refine, known)
 
 
@@ -105,7 +113,8 @@ class Restorer:
         bands: Array = self.denoiser.bands[self.junk]
         return bands
 
-    def map(self, cell: Array, core: Window) -> Array:
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        cell = cells[0].values
         result, subspace = cell[core.slices].copy(), self.denoiser.subspace
         if self.known and cell.tobytes() == self.known[0].tobytes():
             cube, usable = self.known[1]
@@ -118,7 +127,7 @@ class Restorer:
             predicted *= self.displaced.noise
             restored = predicted * subspace.sigma[self.junk, None, None] + subspace.mean[self.junk, None, None]
             result[self.changed] = np.where(usable, restored, cell[self.changed])[core.slices]
-        return result
+        return [result]
 
 
 def _repaired(denoiser: Denoiser, cell: Array, junk: Array | list[int]) -> tuple[Array, Array]:

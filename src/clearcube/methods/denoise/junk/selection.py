@@ -1,12 +1,14 @@
 """Which bands are junk, and which guide them."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from clearcube.errors import InputError
-from clearcube.methods.denoise import Denoising
+from clearcube.errors import InputError, OptionError, band_number
+from clearcube.methods.contract import Input
 from clearcube.methods.denoise.auto.diagnosis import Diagnosis
+from clearcube.raster.bands import Bands, named_bands
 
 # Signal-to-noise ratios, in decibels.
 _NEVER_JUNK = 20
@@ -16,7 +18,28 @@ _LEAST_FOR_A_GUIDE = 6
 _WIDEST_FAULT = 4  # bands
 
 
-def choose(options: Denoising, findings: dict[int, Diagnosis]) -> tuple[list[int], list[int]]:
+class Named(NamedTuple):
+    """What the user and the scene's metadata say of its bands, counted from 0."""
+
+    name: str
+    bands: tuple[int, ...] | None
+    guides: tuple[int, ...] | None
+    """None leaves the choice to the noise estimate."""
+    marked_bad: tuple[int, ...]
+
+    @classmethod
+    def of(cls, scene: Input, bands: Bands | None, guides: Bands | None) -> "Named":
+        junk = named_bands(bands, scene.name, scene.profile, "--bands")
+        clean = named_bands(guides, scene.name, scene.profile, "--guides")
+        for band in sorted(set(junk or ()) & set(clean or ())):
+            raise OptionError(
+                f"{scene.name}: --bands and --guides both name band {band_number(band)}; leave it out of one"
+            )
+        marked = tuple(index for index, band in enumerate(scene.profile.bands) if band.good is False)
+        return cls(scene.name, junk, clean, marked)
+
+
+def choose(options: Named, findings: dict[int, Diagnosis]) -> tuple[list[int], list[int]]:
     """The bands to restore and their guides, among those that were measured."""
     snr = {band: found.snr or 0.0 for band, found in findings.items()}
     usual = float(np.median(list(snr.values()))) if snr else 0.0

@@ -1,22 +1,24 @@
 """Junk bands restored by a regression tree field that learns from the cube's own clean bands. See docs/bands.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 
 from clearcube.errors import InputError, OptionError
-from clearcube.methods.denoise import Denoising
+from clearcube.methods.contract import Input, Model, Tiling
 from clearcube.methods.denoise.junk import BandRestorer, Refiner, Sample
 from clearcube.methods.denoise.junk.leftovers import Run
 from clearcube.methods.denoise.rtf.model import LOSSES, OFFSETS, Field, train
 from clearcube.ops.filters import box_mean
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
+from clearcube.raster.bands import Bands
 
-_DEPTH, _MOST_DEPTH = 4, 10
+_MOST_DEPTH = 10
 _REHEARSALS = 6
 _PATCHES, _SIDE = 15, 24  # from each rehearsal
 _MOST_GAIN = 4
@@ -24,15 +26,34 @@ _TRIAL_PIXELS = 20_000
 _LONGEST_RUN, _GUIDES = 12, 32
 
 
-def tree_field(options: Denoising) -> BandRestorer:
-    depth = _DEPTH if options.depth is None else options.depth
-    connectivity, loss = 8 if options.connectivity is None else options.connectivity, (options.loss or "psnr").lower()
-    if depth not in range(1, _MOST_DEPTH + 1):
-        raise OptionError(f"--depth is {depth}; give a whole number from 1 to {_MOST_DEPTH}")
-    for option, value, choices in (("connectivity", connectivity, OFFSETS), ("loss", loss, LOSSES)):
-        if value not in choices:
-            raise OptionError(f"--{option} is {value!r}; choose from: {', '.join(map(str, choices))}")
-    return BandRestorer(options, partial(_learn, options.name, depth, connectivity, loss))
+@dataclass(frozen=True)
+class Rtf:
+    physical: ClassVar = False
+    bands: Bands | None = None
+    guides: Bands | None = None
+    depth: int = 4
+    connectivity: int = 8
+    loss: str = "psnr"
+
+    def __post_init__(self) -> None:
+        if self.depth not in range(1, _MOST_DEPTH + 1):
+            raise OptionError(f"--depth is {self.depth}; give a whole number from 1 to {_MOST_DEPTH}")
+        for option, value, choices in (
+            ("connectivity", self.connectivity, OFFSETS),
+            ("loss", self.loss.lower(), LOSSES),
+        ):
+            if value not in choices:
+                raise OptionError(f"--{option} is {value!r}; choose from: {', '.join(map(str, choices))}")
+
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        return self._restorer(inputs[0].name).tiling(inputs)
+
+    def fit(self, inputs: Sequence[Input]) -> Model:
+        return self._restorer(inputs[0].name).fit(inputs)
+
+    def _restorer(self, name: str) -> BandRestorer:
+        learn = partial(_learn, name, self.depth, self.connectivity, self.loss.lower())
+        return BandRestorer(self.bands, self.guides, learn)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from clearcube.errors import OptionError
-from clearcube.methods.contract import Footprint
-from clearcube.methods.fuse import Fusing, Preparation, cell_side
+from clearcube.methods.contract import Tiling
+from clearcube.methods.fuse import Preparation, cell_side
 from clearcube.methods.fuse.layers import Layers
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.stfmlp.network import Networks
@@ -38,46 +38,59 @@ Teacher = Callable[[Networks, list[Example], Preset, int, int], None]
 """Trains the networks, given a seed and a number of threads."""
 
 
+@dataclass(frozen=True)
 class StfMLP:
-    takes = ("preset", "patch", "steps", "seed")
+    outputs: ClassVar = ("fused",)
+    teach: Teacher
+    preset: str = "compact"
+    patch: int | None = None
+    steps: int | None = None
+    seed: int = 0
+    device: str | None = None
+    workers: int = 1
 
-    def __init__(self, options: Fusing, teach: Teacher) -> None:
-        if (name := (options.preset or "compact").lower()) not in PRESETS:
-            raise OptionError(f"--preset is {options.preset!r}; choose from: {', '.join(PRESETS)}")
-        if options.patch is not None and options.patch not in _PATCHES:
-            raise OptionError(f"--patch is {options.patch}; give a multiple of 4 from {_PATCHES[0]} to {_PATCHES[-1]}")
-        if options.steps is not None and options.steps < 0:
-            raise OptionError(f"--steps is {options.steps}; give 0 or more")
-        preset = PRESETS[name]
-        steps = preset.steps if options.steps is None else options.steps
-        self.preset = replace(preset, patch=options.patch or preset.patch, steps=steps)
-        self.options, self.teach, self.device = options, teach, find_device(options.device)
+    def __post_init__(self) -> None:
+        if self.preset.lower() not in PRESETS:
+            raise OptionError(f"--preset is {self.preset!r}; choose from: {', '.join(PRESETS)}")
+        if self.patch is not None and self.patch not in _PATCHES:
+            raise OptionError(f"--patch is {self.patch}; give a multiple of 4 from {_PATCHES[0]} to {_PATCHES[-1]}")
+        if self.steps is not None and self.steps < 0:
+            raise OptionError(f"--steps is {self.steps}; give 0 or more")
+        find_device(self.device)
+
+    @property
+    def settings(self) -> Preset:
+        """The preset with the user's changes."""
+        preset = PRESETS[self.preset.lower()]
+        return replace(
+            preset, patch=self.patch or preset.patch, steps=preset.steps if self.steps is None else self.steps
+        )
 
     def reaches(self, days: Array, day: int) -> bool:
         return bool(days[0] <= day <= days[-1])
 
-    def footprint(self, series: Series) -> Footprint:
-        dates, preset = len(series.days), self.preset
+    def tiling(self, series: Series) -> Tiling:
+        dates, preset = len(series.days), self.settings
         weights = 36 * preset.patch**4  # of both networks, nearly all in their transitions
         examples = 42 * series.bands * min(series.window.area, self.most_pixels)
         training = 5 * weights + self.threads * (2 * weights + _PART_BYTES * preset.width)
-        return Footprint(
+        return Tiling(
             cell_side(dates, series.bands),
             preset.patch,
             series.bands * (18 * dates + 300) + 1500,
             fit_bytes=series.block_bytes * 4 * dates + examples + training,
             held_bytes=TORCH_BYTES + series.block_bytes * 5 * dates,
-            plan_bytes=weights + series.block_bytes * 4,
+            date_bytes=weights + series.block_bytes * 4,
         )
 
     @property
     def threads(self) -> int:
         """For training, which has no use for more than a step has parts."""
-        return min(self.options.workers, math.ceil(self.preset.batch / self.preset.part))
+        return min(self.workers, math.ceil(self.settings.batch / self.settings.part))
 
     @property
     def most_pixels(self) -> int:
-        return _COMPACT_PIXELS if self.preset.mended else _PAPER_PIXELS
+        return _COMPACT_PIXELS if self.settings.improved else _PAPER_PIXELS
 
     def fit(self, series: Series) -> "_Fitted":
         return _Fitted(self, series, Layers.of(series))
@@ -94,27 +107,27 @@ class _Fitted:
         return self.layers.details
 
     def plan(self, day: int) -> Plan:
-        method, series, layers, preset = self.method, self.series, self.layers, self.method.preset
+        method, series, layers, preset = self.method, self.series, self.layers, self.method.settings
         pair = [int(series.days.searchsorted(day, "right")) - 1, int(series.days.searchsorted(day))]
         coarse = np.stack([series.partners[pair[0]], series.coarse(day), series.partners[pair[1]]])
         coarse = filled(layers.standard(coarse).reshape(-1, *coarse.shape[2:])).reshape(coarse.shape)
         surfaces = np.vstack([layers.surfaces[pair], surface_through(coarse, series.ratio)])
         # The paper's networks see reflectance: the values over the power of ten above them.
         unit = 10 ** np.ceil(np.log10((abs(layers.centre) + layers.spread).max()))
-        gain, offset = np.array((1, 0) if preset.mended else (layers.spread / unit, layers.centre / unit), np.float32)
+        gain, offset = np.array((1, 0) if preset.improved else (layers.spread / unit, layers.centre / unit), np.float32)
         images = Images(layers.ratio, layers.centre, layers.spread, pair, surfaces, gain, offset)
         if pair[0] == pair[1]:
             return Plan(images, None, preset, np.ones(coarse.shape[2:], np.float32))
-        with seeded(method.options.seed):
-            networks = Networks(series.bands, preset).to(method.device)
+        with seeded(method.seed):
+            networks = Networks(series.bands, preset).to(find_device(method.device))
         if preset.steps != 0:
-            method.teach(networks, self._examples(images), preset, method.options.seed, method.threads)
+            method.teach(networks, self._examples(images), preset, method.seed, method.threads)
         networks.requires_grad_(False)
-        return Plan(images, networks, preset, _alpha(np.diff(coarse * images.gain, axis=0), local=preset.mended))
+        return Plan(images, networks, preset, _alpha(np.diff(coarse * images.gain, axis=0), local=preset.improved))
 
     def _examples(self, images: Images) -> list[Example]:
         """The whole scene, or else those parts of it that both fine images show best."""
-        series, patch = self.series, self.method.preset.patch
+        series, patch = self.series, self.method.settings.patch
         windows = [window for row in series.window.split(patch * (240 // patch)) for window in row]
         shares = series.survey.shares[images.pair].min(axis=0)
         windows.sort(key=lambda window: (-round(shares[window.coarsened(series.ratio).slices].mean(), 1), hash(window)))

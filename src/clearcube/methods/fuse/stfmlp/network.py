@@ -34,14 +34,16 @@ class Pyramid(nn.Module):
 
     def __init__(self, bands: int, preset: Preset) -> None:
         super().__init__()
-        width, self.mended = preset.width, preset.mended
+        width, self.improved = preset.width, preset.improved
         self.sides = [preset.patch * quarters // 4 for quarters in (4, 3, 2, 1)]
         self.entry = _perceptron(2 * bands, width)
-        self.levels = nn.ModuleList(_Blocks(width, self.mended) for _ in self.sides)
+        self.levels = nn.ModuleList(_Blocks(width, self.improved) for _ in self.sides)
         self.transitions = nn.ModuleList(_perceptron(wide**2, narrow**2) for wide, narrow in pairwise(self.sides))
-        self.branches = nn.ModuleList([nn.Identity(), *(_Blocks(width, self.mended) for _ in range(2)), nn.Identity()])
+        self.branches = nn.ModuleList(
+            [nn.Identity(), *(_Blocks(width, self.improved) for _ in range(2)), nn.Identity()]
+        )
         self.exit = _perceptron(4 * width, bands)
-        if self.mended:  # so that it starts as the coarse change itself
+        if self.improved:  # so that it starts as the coarse change itself
             for parameter in self.exit[-1].parameters():
                 nn.init.zeros_(parameter)
 
@@ -52,7 +54,7 @@ class Pyramid(nn.Module):
             image = self.branches[depth](tokens).unflatten(1, (side, side)).permute(0, 3, 1, 2)
             merged.append(functional.interpolate(image, fine.shape[2:], mode="bilinear") if depth else image)
         result: Tensor = self.exit(torch.cat(merged, dim=1).permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
-        return change + result if self.mended else result
+        return change + result if self.improved else result
 
 
 class Networks(nn.Module):
@@ -63,7 +65,7 @@ class Networks(nn.Module):
 
     def __init__(self, bands: int, preset: Preset) -> None:
         super().__init__()
-        self.mended = preset.mended
+        self.improved = preset.improved
         self.ahead, self.back = Pyramid(bands, preset), Pyramid(bands, preset)
 
     def forward(self, patches: Tensor, alpha: Tensor) -> Tensor:
@@ -74,7 +76,7 @@ class Networks(nn.Module):
             return torch.lerp(last - rest, first + part, alpha)
 
         learnt = blend(self.ahead(middle - early, first), self.back(late - middle, last))
-        if not self.mended:
+        if not self.improved:
             return learnt
         # Each network's miss on the whole interval is known, and its share is given back. Else detail fades twice over.
         learnt += alpha * (1 - alpha) * (self.back(late - early, last) - self.ahead(late - early, first))
@@ -86,7 +88,7 @@ class Networks(nn.Module):
         whole, part = self.ahead(torch.cat([late - early, middle - early]), torch.cat([first, first])).chunk(2)
         whole_back, rest = self.back(torch.cat([late - early, late - middle]), torch.cat([last, last])).chunk(2)
         errors = (torch.stack([whole, whole_back, part + rest]) - (last - first)).square().sum(dim=0)
-        if self.mended:  # nothing else says how the change is split between the two intervals
+        if self.improved:  # nothing else says how the change is split between the two intervals
             for guess, change in ((part, middle - early), (rest, late - middle)):
                 errors = errors + (guess - change).mean(dim=(2, 3), keepdim=True).square()
         return errors

@@ -57,9 +57,9 @@ class Plan:
         return (self.images.physical(images[0][core.slices]),)
 
     def _patchwise(self, networks: Networks, images: Array, context: Window, core: Window) -> Array:
-        """Patches lie on a grid that is fixed in the scene. Mended, they overlap by half and fade into each other."""
+        """Patches lie on a grid that is fixed in the scene. Improved, they overlap by half and fade into each other."""
         patch, device = self.preset.patch, next(networks.parameters()).device
-        stride = patch // 2 if self.preset.mended else patch
+        stride = patch // 2 if self.preset.improved else patch
         place = Window(*(edge + corner for edge, corner in zip(core, 2 * context[:2], strict=True)))
         top, left, bottom, right = place.coarsened(stride).scaled(stride)
         region = Window(top - patch + stride, left - patch + stride, bottom + patch - stride, right + patch - stride)
@@ -67,7 +67,7 @@ class Plan:
         margins = (inside.top, region.shape[0] - inside.bottom), (inside.left, region.shape[1] - inside.right)
         padded = padding(images[:, *region.grown(0, context).within(context).slices], margins, self.preset)
         patches = torch.from_numpy(padded).to(device).unfold(2, patch, stride).unfold(3, patch, stride)
-        fade = torch.sin(torch.pi * (torch.arange(patch, device=device) + 0.5) / patch) ** (2 * self.preset.mended)
+        fade = torch.sin(torch.pi * (torch.arange(patch, device=device) + 0.5) / patch) ** (2 * self.preset.improved)
         with torch.inference_mode(), mixed_precision(device):
             batches = torch.split(patches.permute(2, 3, 0, 1, 4, 5).flatten(0, 1), max(_BATCH_PIXELS // patch**2, 1))
             faded = torch.cat([networks(batch[:, :5], batch[:, 5]) for batch in batches]) * (fade * fade[:, None])
@@ -78,4 +78,4 @@ class Plan:
 def padding(images: Array, margins: tuple[tuple[int, int], tuple[int, int]], preset: Preset) -> Array:
     """The images with rows and columns added, mirrored or, as in the paper, zero."""
     widths = [(0, 0)] * (images.ndim - 2) + list(margins)
-    return np.pad(images, widths, "symmetric") if preset.mended else np.pad(images, widths)
+    return np.pad(images, widths, "symmetric") if preset.improved else np.pad(images, widths)

@@ -11,7 +11,7 @@ class Preset:
     steps: int | None
     """None stands for the paper's 600 epochs."""
     rate: float
-    mended: bool
+    improved: bool
     """Whether it departs from the paper as docs/fuse.md lists."""
 
     @property
@@ -21,6 +21,6 @@ class Preset:
 
 
 PRESETS = {
-    "compact": Preset(patch=16, width=16, batch=24, steps=200, rate=0.004, mended=True),
-    "paper": Preset(patch=40, width=60, batch=64, steps=None, rate=0.1, mended=False),
+    "compact": Preset(patch=16, width=16, batch=24, steps=200, rate=0.004, improved=True),
+    "paper": Preset(patch=40, width=60, batch=64, steps=None, rate=0.1, improved=False),
 }

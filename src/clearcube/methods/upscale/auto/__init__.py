@@ -1,11 +1,14 @@
 """The default upscaler. docs/upscale.md describes it step by step."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 
-from clearcube.methods.contract import Footprint, Sampler
+from clearcube.methods.contract import Input, Tiling
 from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision, ready
-from clearcube.methods.upscale import SCALES, Upscaling
+from clearcube.methods.upscale import TrainedUpscaler, check_mtf
 from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.methods.upscale.guides import MOST_GUIDES, Guides
 from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes, noise_of
@@ -18,28 +21,32 @@ _HALO = 12
 _FLATTER = 4  # times: an image with less local contrast than that gets less detail
 
 
-class AutoUpscaler:
+@dataclass(frozen=True)
+class AutoUpscaler(TrainedUpscaler):
     """A smooth enlargement that the sensor would see as the input, plus a network's detail that it would not see."""
 
-    trained, scales = True, SCALES
+    mtf: float | None = None
 
-    def __init__(self, options: Upscaling) -> None:
-        assert options.weights
-        self.options = options
-        self.network = ready(DetailNetwork, options.weights, find_device(options.device))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_mtf(self.mtf)
 
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        bands = shape[0]
+    @property
+    def network(self) -> DetailNetwork:
+        return ready(DetailNetwork, self.weights, find_device(self.device))
+
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        bands = inputs[0].shape[0]
         guides = min(bands, MOST_GUIDES) + 2 * self.network.channels
-        footprint = self.options.footprint(bands, _HALO, 600 + 40 * bands + 4 * guides * self.options.scale**2)
-        return footprint._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES)
+        tiling = self.cells(bands, _HALO, 600 + 40 * bands + 4 * guides * self.scale**2)
+        return tiling._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES)
 
-    def fit(self, scene: Sampler) -> Projection:
-        windows = scene.sample(64, SAMPLES)
+    def fit(self, inputs: Sequence[Input]) -> Projection:
+        windows = inputs[0].sample(64, SAMPLES)
         units, guides = Units.of(windows), None
         if windows.shape[1] > self.network.channels:
             guides = Guides.of(np.nan_to_num(neighbour_steps(windows) / units.contrast[:, 0]))
-        sensor = Sensor(self.options.scale, self.options.mtf, noise_of(windows, units, self.options.mtf))
+        sensor = Sensor(self.scale, self.mtf, noise_of(windows, units, self.mtf))
         return Projection(self._detail, sensor, units, guides)
 
     def _detail(self, images: Array) -> Array:

@@ -1,12 +1,16 @@
 """GFSRGAN: a feedback network that invents texture. docs/methods.md gives the paper, and where this departs from it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 import torch
 
-from clearcube.errors import OptionError, UnsuitedError
-from clearcube.methods.contract import Footprint, Sampler
+from clearcube.errors import InputError
+from clearcube.methods.contract import Input, Tiling
 from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision, ready
-from clearcube.methods.upscale import Upscaling
+from clearcube.methods.upscale import TrainedUpscaler
 from clearcube.methods.upscale.gfsrgan.generator import CHANNELS, SCALE, Generator
 from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes
 from clearcube.ops.filters import local_contrast
@@ -19,34 +23,35 @@ _CELL, _HALO = 128, 16
 _FLAT = 0.005  # of the scene's range
 
 
-class Gfsrgan:
-    trained, scales = True, (SCALE,)
+@dataclass(frozen=True)
+class Gfsrgan(TrainedUpscaler):
+    scales: ClassVar = (SCALE,)
+    caution: ClassVar = "this method invents texture: it is for looking, not for measuring"
 
-    def __init__(self, options: Upscaling) -> None:
-        assert options.weights
-        if options.mtf is not None:
-            raise OptionError("gfsrgan has no use for --mtf; leave it out, or use --method auto")
-        self.device = find_device(options.device)
-        self.network = ready(Generator, options.weights, self.device)
+    @property
+    def network(self) -> Generator:
+        return ready(Generator, self.weights, find_device(self.device))
 
-    def footprint(self, shape: tuple[int, int, int]) -> Footprint:
-        if shape[0] not in (1, CHANNELS):
-            raise UnsuitedError(f"has {shape[0]} bands, and gfsrgan takes 1 or 3; use --method auto or ssadfn")
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        if (bands := inputs[0].shape[0]) not in (1, CHANNELS):
+            raise InputError(
+                f"{inputs[0].name}: has {bands} bands, and gfsrgan takes 1 or 3; use --method auto or ssadfn"
+            )
         sizes = self.network.sizes
         pixel_bytes = 4 * SCALE**2 * sizes.width * (2 * sizes.groups + 3)
-        return Footprint(_CELL, _HALO, pixel_bytes, fit_bytes(CHANNELS), SCALE, 6 * CHANNELS, TORCH_BYTES)
+        return Tiling(_CELL, _HALO, pixel_bytes, fit_bytes(CHANNELS), SCALE, 6 * CHANNELS, TORCH_BYTES)
 
-    def fit(self, scene: Sampler) -> Projection:
-        return Projection(self._detail, Sensor(SCALE), Units.of_range(scene.sample(64, SAMPLES)))
+    def fit(self, inputs: Sequence[Input]) -> Projection:
+        return Projection(self._detail, Sensor(SCALE), Units.of_range(inputs[0].sample(64, SAMPLES)))
 
     def _detail(self, images: Array) -> Array:
         """A grey image goes in as all three colours. An empty or flat band goes in as the others, and gets nothing."""
         live = np.ptp(images, axis=(1, 2), keepdims=True) > 0
         others = (images * live).sum(axis=0) / max(int(live.sum()), 1)
         images = np.where(live, images, others)
-        colours = torch.from_numpy(images).expand(1, CHANNELS, -1, -1)
-        with torch.inference_mode(), mixed_precision(self.device):
-            found = self.network(colours.to(self.device))[0][0]
+        colours, device = torch.from_numpy(images).expand(1, CHANNELS, -1, -1), find_device(self.device)
+        with torch.inference_mode(), mixed_precision(device):
+            found = self.network(colours.to(device))[0][0]
         fine = (found if len(images) == CHANNELS else found.mean(0, keepdim=True)).cpu().numpy()
         # With nothing to vary it, the texture of flat ground would be the same in every pixel: a chequer.
         share = np.minimum(local_contrast(images).max(axis=0) / _FLAT, 1) ** 2

@@ -1,0 +1,138 @@
+"""The job `fuse`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+from numpy.typing import DTypeLike
+
+from clearcube.api.shared import JobOptions, documented
+from clearcube.engine.budget import Progress, Resources
+from clearcube.engine.cluster import find_cluster
+from clearcube.metrics import Validation
+from clearcube.raster import Array
+from clearcube.run.provenance import Provenance
+from clearcube.run.series import Fusion, make_fuser
+from clearcube.run.writing import Writing
+from clearcube.sources.series import SeriesReading, open_series
+from clearcube.sources.types import Box, DataArray, Dates, FilePath, SeriesSource, Source
+
+Cube = TypeVar("Cube", bound=DataArray)
+Images = dict[date, Array]
+
+
+class Options(JobOptions, total=False):
+    dates: Dates | None
+    ratio: float | None
+    band_map: Sequence[int] | None
+    preset: str | None
+    patch: int | None
+    steps: int | None
+    seed: int
+    mask: SeriesSource | None
+    format: str
+    validated: Callable[[list[Validation]], object] | None
+
+
+@overload
+def fuse(
+    fine: SeriesSource, coarse: SeriesSource, out: FilePath, *, uncertainty: bool = False, **options: Unpack[Options]
+) -> dict[date, Path]: ...
+@overload
+def fuse(fine: Cube, coarse: SeriesSource, **options: Unpack[Options]) -> Cube: ...
+@overload
+def fuse(fine: Mapping[Any, Source], coarse: SeriesSource, **options: Unpack[Options]) -> Images: ...
+@overload
+def fuse(
+    fine: Cube, coarse: SeriesSource, *, uncertainty: Literal[True], **options: Unpack[Options]
+) -> Mapping[str, Cube]: ...
+@overload
+def fuse(
+    fine: Mapping[Any, Source], coarse: SeriesSource, *, uncertainty: Literal[True], **options: Unpack[Options]
+) -> dict[str, Images]: ...
+@documented()
+def fuse(
+    fine: SeriesSource,
+    coarse: SeriesSource,
+    out: FilePath | None = None,
+    *,
+    dates: Dates | None = None,
+    ratio: float | None = None,
+    band_map: Sequence[int] | None = None,
+    method: str = "auto",
+    uncertainty: bool = False,
+    preset: str | None = None,
+    patch: int | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    mask: SeriesSource | None = None,
+    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
+    format: str = "tif",
+    variable: str | None = None,
+    window: Box = None,
+    bounds: Box = None,
+    cog: bool = False,
+    report: FilePath | None = None,
+    validated: Callable[[list[Validation]], object] | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> object:
+    """Predict a fine image for each date, from a few fine images and frequent coarse ones.
+
+    Args:
+        fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays,
+            or a DataArray with a time dimension.
+        coarse: The same. They may have another CRS, grid, extent and unit.
+        out: The folder for fused_DATE.tif. Arrays need none.
+        dates: The dates to predict, as dates or text such as "2020-03-17" or "2020-03-01..2020-03-31". The default is
+            every coarse date.
+        ratio: How many fine pixels span a coarse one. It is needed only if the coarse images were resampled smoothly
+            to the fine grid.
+        band_map: The coarse band for each fine one, from 0. The default is by wavelength, or else by order.
+        method: "auto", "stfmlp" or "linear".
+        uncertainty: Whether `auto` also gives each sample's standard deviation, in files as uncertainty_DATE.tif.
+        preset: For `stfmlp`: "compact", the default, or "paper".
+        patch: For `stfmlp`: the side of its patches, a multiple of 4.
+        steps: For `stfmlp`: the training steps for each date. 0 leaves the networks untrained.
+        seed: For `stfmlp`: chooses the random weights and the patches.
+        mask: Rasters given as `fine` is. Where one is not 0, the image of its date and grid has no data. One without
+            a date applies to every image on its grid.
+        format: Of the files: "tif", "envi", "bsq", "bil", "bip" or "npy".
+        variable: The fine images' bands, such as "red,nir", or their array in a MATLAB file.
+        report: A web page to write, with the series and its validation.
+        validated: Called with what `validate` would return. A report then shares that work.
+
+    Returns:
+        For each date, its file if `out` is given, and otherwise an array of (band, row, column). For a DataArray
+        without `out`, a DataArray like it. With `uncertainty` and without `out`, one of those under each of the names
+        "fused" and "uncertainty": in a dictionary, or for a DataArray in a Dataset.
+
+    Example:
+        >>> paths = clearcube.fuse("fine", "coarse", "series", dates="2020-03-19..2020-03-23")
+
+    References:
+        `stfmlp`: StfMLP, a multilayer perceptron for spatiotemporal fusion. IEEE Geoscience and Remote Sensing
+        Letters, 2022.
+    """
+    resources, writing = Resources.parse(workers, memory), Writing.parse(dtype, cog, overwrite)
+    options = {
+        "uncertainty": uncertainty or None,
+        "preset": preset,
+        "patch": patch,
+        "steps": steps,
+        "seed": seed or None,
+    }
+    fuser = make_fuser(method, options, device, resources.workers)
+    provenance = Provenance("fuse", {"method": method, **options, "device": device})
+    reading = SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds)
+    with find_cluster(scheduler) as cluster:
+        inputs = open_series(fine, coarse, reading, replace(resources, cluster=cluster))
+        fusion = Fusion(provenance, fuser, inputs, writing, replace(resources, cluster=cluster, progress=progress))
+        return fusion.run(dates, out, format, report, validated)

@@ -1,0 +1,53 @@
+"""The command `denoise`."""
+
+from pathlib import Path
+
+import clearcube
+from clearcube.cli import display
+from clearcube.cli.app import Masked, Running, app
+
+
+@app.command
+def denoise(
+    scenes: list[Path],
+    out: Path,
+    /,
+    *,
+    bands: str | None = None,
+    guides: str | None = None,
+    method: str = "auto",
+    depth: int | None = None,
+    connectivity: int | None = None,
+    loss: str | None = None,
+    residual: Path | None = None,
+    reading: Masked = Masked(),
+    running: Running = Running(),
+) -> None:
+    """Remove noise, stripes, dead lines and impulses from a scene.
+
+    Args:
+        scenes: A GeoTIFF, an ENVI header, a product's file or folder, or another raster; or several, or their folder.
+        out: The file to write: .tif, .npy, or .hdr, .img, .bsq, .bil or .bip for ENVI. For several scenes, a folder.
+        bands: Restore only these, and keep the others bit for bit: 104-108,150 or 1350-1450nm, or auto.
+        guides: The bands to restore them from. The default is by signal-to-noise ratio.
+        method: auto, or rtf, which restores only junk bands.
+        depth: For rtf: of its trees, from 1 for a fixed field to 10. The default is 4.
+        connectivity: For rtf: the neighbours that each pixel is linked to: 0, 4, 8 (the default) or 24.
+        loss: For rtf: what it is trained for: psnr (the default), mse or mae.
+        residual: Also write what was removed to this file.
+    """
+    with display.progress_bar("denoising") as progress:
+        clearcube.denoise(
+            scenes if len(scenes) > 1 else scenes[0],
+            out,
+            bands=bands,
+            guides=guides,
+            method=method,
+            depth=depth,
+            connectivity=connectivity,
+            loss=loss,
+            residual=residual,
+            progress=progress,
+            **vars(reading),
+            **vars(running),
+        )

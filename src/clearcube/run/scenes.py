@@ -1,0 +1,134 @@
+"""From one scene to an array or a file: what `denoise`, `upscale` and `sharpen` share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from clearcube.engine.budget import Resources
+from clearcube.engine.cluster import find_cluster
+from clearcube.engine.task import RESIDUAL, difference_profile
+from clearcube.errors import OptionError
+from clearcube.methods.contract import Method
+from clearcube.raster import Array
+from clearcube.raster.gaps import result_encoding
+from clearcube.raster.scene import Scene
+from clearcube.raster.views import scaled_profile
+from clearcube.run.job import Job
+from clearcube.run.provenance import Provenance
+from clearcube.run.writing import Writing
+from clearcube.sources.arrays import like
+from clearcube.sources.scenes import Reading, is_batch, listed, load
+from clearcube.sources.types import DataArray, FilePath, Source, is_path
+
+if TYPE_CHECKING:
+    from clearcube.run.units import Unit
+
+RESULT = "result"
+Result = Array | DataArray | Path | list[Path]
+
+
+class Paths(NamedTuple):
+    """Of one scene's outputs, or of a batch's folders."""
+
+    out: FilePath | None
+    residual: FilePath | None
+    report: FilePath | None
+
+
+@dataclass(frozen=True)
+class Restoration:
+    provenance: Provenance
+    """With the method's options."""
+    prepare: Callable[[Scene], tuple[Sequence[Scene], Method]]
+    """From the user's scene to a job's inputs and method.
+
+    The result has the first input's grid, at the method's scale, and the last one's bands, metadata and encoding.
+    """
+    reading: Reading
+    writing: Writing
+    others: Sequence[Source] = ()
+    """Any further sources that `prepare` reads."""
+
+    def run(
+        self, scene: Source | Sequence[FilePath], paths: Paths, resources: Resources, scheduler: str | None
+    ) -> Result:
+        with find_cluster(scheduler) as cluster:
+            resources = replace(resources, cluster=cluster)
+            if is_batch(scene):
+                from clearcube.run.batch import run_batch  # arrays need not wait for GDAL to load
+
+                return run_batch(self, listed(scene), paths, resources)
+            return self._run(scene, paths, resources)
+
+    def job(self, scene: Scene) -> Job:
+        """Without outputs, whose encoding depends on where they go."""
+        return Job(*self.prepare(scene), {})
+
+    def unit(self, source: Source, job: Job, paths: Paths) -> "Unit":
+        from clearcube.io.target import Target
+        from clearcube.run.units import Unit
+
+        named = {RESULT: paths.out, RESIDUAL: paths.residual}
+        targets = {name: Target.for_scene(Path(path), cog=self.writing.cog) for name, path in named.items() if path}
+        key = self.history.key([source, *self.others, *self.reading.masks], job.files)
+        key = key and f"{key} {Path(paths.out or '').resolve()} {self.writing.cog}"
+        return Unit(targets, key, Target.for_page(Path(paths.report)) if paths.report else None)
+
+    def to_files(self, job: Job, unit: "Unit") -> Job:
+        """The job with the unit's outputs."""
+        result = self._with_result(job, job.inputs[-1], masks=unit.targets[RESULT].holds_masks).outputs[RESULT]
+        profiles = {RESULT: result, RESIDUAL: difference_profile(job.inputs[-1].profile)}
+        return replace(job, outputs={name: self.history.stamped(profiles[name]) for name in unit.targets})
+
+    def report(
+        self, page: FilePath, scene: Scene, job: Job, result: Source, resources: Resources, *, again: bool = False
+    ) -> None:
+        from clearcube.run.reporting import report_scene
+
+        restored = load(result, nodata=self.reading.nodata)
+        report_scene(
+            Path(page),
+            self.history,
+            job.method,
+            scene,
+            restored,
+            resources.memory,
+            overwrite=self.writing.overwrite or again,
+        )
+
+    @cached_property
+    def history(self) -> Provenance:
+        return self.provenance.adding(self.reading.options | {"dtype": self.writing.type})
+
+    def _run(self, source: Any, paths: Paths, resources: Resources) -> Result:
+        scene = self.reading.open(source)
+        if paths.out is None and (is_path(source) or paths.residual is not None or self.writing.cog):
+            needy = "a file in" if is_path(source) else "a COG" if self.writing.cog else "a residual"
+            raise OptionError(f"{scene.name}: {needy} needs a file out; give `out`")
+        job = self.job(scene)
+        if any(path is not None for path in paths):
+            from clearcube.io.target import check_targets
+            from clearcube.run.units import write
+
+            unit = self.unit(source, job, paths)
+            check_targets(unit.files, job.files, overwrite=self.writing.overwrite)
+        if paths.out is None:
+            # An integer array cannot mark what a mask hides, so those samples come back as they were.
+            job = self._with_result(job, replace(job.inputs[-1], gap_bands=0), masks=False)
+            result: Array | DataArray | Path = like(
+                source, job.arrays(resources)[RESULT], job.outputs[RESULT], self.reading
+            )
+        else:
+            write(self.to_files(job, unit), [unit], resources, overwrite=self.writing.overwrite)
+            result = unit.result
+        if paths.report is not None:
+            self.report(paths.report, scene, job, result, resources)
+        return result
+
+    def _with_result(self, job: Job, scene: Scene, *, masks: bool) -> Job:
+        profile, scale = replace(scene.profile, grid=job.inputs[0].profile.grid), job.tiling.scale
+        profile = profile if scale == 1 else scaled_profile(profile, scale)
+        encoding = result_encoding(scene, self.writing.type, self.reading.nodata, masks=masks)
+        return replace(job, outputs={RESULT: replace(profile, encoding=encoding)})

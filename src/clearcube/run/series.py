@@ -1,0 +1,193 @@
+"""From a series and a fusion method to each date's arrays or files."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clearcube.engine.budget import Resources
+from clearcube.engine.task import difference_profile
+from clearcube.errors import OptionError
+from clearcube.io import dates as dating
+from clearcube.io.staging import Journal
+from clearcube.io.target import Target, check_targets
+from clearcube.methods import find_method, make_method, takes
+from clearcube.methods.fuse import Fuser, Predictor
+from clearcube.methods.fuse.dates import AtDates
+from clearcube.metrics import Validation
+from clearcube.raster.gaps import result_encoding
+from clearcube.raster.profile import Profile
+from clearcube.run.job import Job
+from clearcube.run.provenance import Provenance
+from clearcube.run.units import Unit, output_folders, unfinished, write
+from clearcube.run.validation import withhold_each
+from clearcube.run.writing import Writing
+from clearcube.sources.dates import listed_dates
+from clearcube.sources.series import Inputs
+from clearcube.sources.types import Dates, FilePath, is_dataarray, is_path
+
+logger = logging.getLogger(__name__)
+
+FUSED = "fused"
+_REACH = 16  # days beyond the first and last image
+_MOST_DATES = 16  # in one pass: beyond that, what they share no longer counts
+_FORMATS = {"tif": "tif", "geotiff": "tif", "envi": "hdr", "bsq": "bsq", "bil": "bil", "bip": "bip", "npy": "npy"}
+
+
+def make_fuser(name: str, options: Mapping[str, object], device: str | None, workers: int) -> Fuser:
+    offered: dict[str, object] = {"device": device, "workers": workers}
+    if takes(find_method("fuse", name), "teach"):
+        from clearcube.training.fusion import teach  # only a method that trains waits for torch to load
+
+        offered["teach"] = teach
+    fuser: Fuser = make_method("fuse", name, options, **offered)
+    return fuser
+
+
+@dataclass(frozen=True)
+class Fusion:
+    provenance: Provenance
+    """With the method's options."""
+    fuser: Fuser
+    inputs: Inputs
+    writing: Writing
+    resources: Resources
+
+    def run(
+        self,
+        dates: Dates | None,
+        folder: FilePath | None,
+        format: str,
+        page: FilePath | None,
+        validated: Callable[[list[Validation]], object] | None,
+    ) -> object:
+        """What `fuse` returns."""
+        out, report = (None if path is None else Path(path) for path in (folder, page))
+        days, name = self._days(dates), self.inputs.stack.scenes[0].name
+        if (suffix := _FORMATS.get(format.lower().lstrip("."))) is None:
+            raise OptionError(f"--format is {format!r}; choose from: {', '.join(_FORMATS)}")
+        if out is None and (self.writing.cog or is_path(self.inputs.sources[0])):
+            raise OptionError(f"{name}: files in, or a COG, need a folder out; give `out`")
+        with output_folders([out] if out else []):
+            pages = [Target.for_page(report)] if report else []
+            profiles, results = self._to_files(days, out, suffix, pages) if out else self._to_arrays(days, pages)
+        if report or validated:
+            validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
+        if report:
+            from clearcube.run.reporting import report_series
+
+            report_series(
+                report,
+                self._history,
+                self.inputs,
+                results[FUSED],
+                profiles[FUSED],
+                validation,
+                overwrite=self.writing.overwrite,
+            )
+        if out:
+            Journal(out).close()
+        if validated:
+            validated(validation)
+        if out is None and is_dataarray(self.inputs.given):
+            from clearcube.sources.dataarrays import stacked
+
+            return stacked(self.inputs.given, results, profiles)
+        return results[FUSED] if out or len(results) == 1 else results
+
+    def _to_arrays(self, days: list[date], pages: list[Target]) -> tuple[dict[str, Profile], dict[str, Any]]:
+        check_targets(pages, self.inputs.files, overwrite=self.writing.overwrite)
+        profiles = self._profiles(masks=False)
+        arrays: dict[str, Any] = {}
+        for _, job, share in self._passes(days, profiles):
+            arrays |= job.arrays(share)
+        return profiles, {name: {day: arrays[f"{name}_{day}"] for day in days} for name in profiles}
+
+    def _to_files(
+        self, days: list[date], folder: Path, suffix: str, pages: list[Target]
+    ) -> tuple[dict[str, Profile], dict[str, Any]]:
+        inputs, journal, cog = self.inputs, Journal(folder), self.writing.cog
+        key = self._history.key(inputs.sources, inputs.files)
+        key = key and f"{key} {inputs.dates} {days} {cog}"
+
+        def unit(day: date) -> Unit:
+            stems = (f"{name}_{day}" for name in self.fuser.outputs)
+            return Unit({stem: Target.for_scene(folder / f"{stem}.{suffix}", cog=cog) for stem in stems}, key)
+
+        units = {day: unit(day) for day in days}
+        missing = unfinished(units, journal, inputs.files, pages=pages, overwrite=self.writing.overwrite)
+        profiles = self._profiles(masks=units[days[0]].targets[f"{FUSED}_{days[0]}"].holds_masks)
+        for group, job, share in self._passes(missing, profiles):
+            write(job, [units[day] for day in group], share, journal, overwrite=self.writing.overwrite)
+        return profiles, {FUSED: {day: unit.result for day, unit in units.items()}}
+
+    def _passes(self, days: list[date], profiles: Mapping[str, Profile]) -> Iterator[tuple[list[date], Job, Resources]]:
+        """As many dates in each pass over the fine images as the budget allows without costing a worker."""
+
+        def workers(count: int) -> int:
+            return self._job(days[:count], profiles).schedule(self.resources).workers
+
+        most, count = workers(1), 1
+        with suppress(OptionError):
+            while count < min(_MOST_DATES, len(days)) and workers(2 * count) == most:
+                count *= 2
+        for start in range(0, len(days), count):
+            group = days[start : start + count]
+            yield group, self._job(group, profiles), self.resources.share(start, len(group), len(days))
+
+    def _job(self, days: Sequence[date], profiles: Mapping[str, Profile]) -> Job:
+        ordinals = [day.toordinal() for day in days]
+        method = AtDates(self._predictor, self.inputs.tiling(self.fuser), self.inputs.series.days, ordinals)
+        outputs = {
+            f"{name}_{day}": replace(profile, tags={**profile.tags, dating.TAG: str(day)})
+            for day in days
+            for name, profile in profiles.items()
+        }
+        return Job(self.inputs.stack.scenes, method, outputs)
+
+    @cached_property
+    def _predictor(self) -> Callable[[], Predictor]:
+        return cache(partial(self.fuser.fit, self.inputs.series))
+
+    @cached_property
+    def _history(self) -> Provenance:
+        return self.provenance.adding(self.inputs.options | {"dtype": self.writing.type})
+
+    def _days(self, dates: Dates | None) -> list[date]:
+        series, method = self.inputs.series, self.provenance.options["method"]
+        known = np.hstack([series.days, series.timeline.days])
+        first, last = (date.fromordinal(day) for day in (known.min(), known.max()))
+        days = [date.fromordinal(day) for day in series.timeline.days] if dates is None else listed_dates(dates)
+        for day in days:
+            if not known.min() - _REACH <= day.toordinal() <= known.max() + _REACH:
+                raise OptionError(
+                    f"--dates has {day}, but the images run from {first} to {last}; add coarse images of that time"
+                )
+        beyond = [day for day in days if not self.fuser.reaches(series.days, day.toordinal())]
+        if beyond and (dates is not None or beyond == days):
+            raise OptionError(
+                f"{method} needs a fine image before and after {beyond[0]}; add one, or use --method auto"
+            )
+        if beyond:
+            logger.warning("%s leaves out %d date(s) that have no fine image on both sides", method, len(beyond))
+        return sorted(set(days) - set(beyond))
+
+    def _profiles(self, *, masks: bool) -> dict[str, Profile]:
+        """Of each of a date's outputs. They follow the first fine image that can mark gaps, or else the first."""
+        scenes = self.inputs.stack.scenes
+        model = next((scene for scene in scenes if scene.profile.encoding.nodata is not None), scenes[0])
+        encoding = result_encoding(model, self.writing.type, self.inputs.reading.nodata, masks=masks)
+
+        def undated(tags: Mapping[str, str]) -> dict[str, str]:
+            return {key: text for key, text in tags.items() if not dating.is_date_tag(key)}
+
+        domains = {name: undated(tags) for name, tags in model.profile.domains.items()}
+        fused = replace(model.profile, encoding=encoding, tags=undated(model.profile.tags), domains=domains)
+        profiles = {FUSED: fused, "uncertainty": difference_profile(fused)}
+        return {name: self._history.stamped(profiles[name]) for name in self.fuser.outputs}

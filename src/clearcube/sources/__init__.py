@@ -1,0 +1,1 @@
+"""What users pass (paths, patterns, products, arrays, DataArrays and dates), as scenes and series."""
