@@ -9,6 +9,7 @@ from clearcube.api.shared import documented
 from clearcube.engine.budget import Progress, Resources
 from clearcube.errors import OptionError
 from clearcube.io.folders import rasters_in
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.methods import find_method, takes
 from clearcube.methods.upscale import check_scale
@@ -107,11 +108,11 @@ def train(
         pixels = sum(piece[0].size for piece in pieces) / scale**2
         plan = replace(plan, rate=course.preset.fine_tuning_rate * min(pixels / _AMPLE_PIXELS, 1) ** 0.5)
     lesson.study(*split(gathered, validation, scale))
-    names = [Path(source).name if is_path(source) else "an array" for source in sources]
+    names = [Location.of(source).name if is_path(source) else "an array" for source in sources]
     return course.run(lesson, plan, pieces, {"data": names, "validation": validation}, resources)
 
 
 def _openers(source: Source, nodata: float | None, request: Request) -> list[Callable[[], Scene]]:
     if is_path(source) and is_folder_of_scenes(source):
-        return [partial(load, path, nodata=nodata, request=request) for path in rasters_in(Path(source))]
+        return [partial(load, path, nodata=nodata, request=request) for path in rasters_in(source)]
     return [partial(load, source, nodata=nodata, request=request)]

@@ -15,7 +15,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-Paths = Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)]
+Paths = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
 
 
 @Parameter(name="*")
@@ -34,7 +34,7 @@ class Reading:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Masked(Reading):
-    mask: Annotated[tuple[Path, ...], Parameter(show_default=False)] = ()
+    mask: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     """A raster on the scene's grid, with one band or one for each. Where it is not 0, there is no data. Repeatable."""
 
 

@@ -8,7 +8,7 @@ from clearcube.cli.app import Masked, app
 
 
 @app.command
-def info(scene: Path, /, *, json: bool = False, reading: Masked = Masked()) -> None:
+def info(scene: str, /, *, json: bool = False, reading: Masked = Masked()) -> None:
     """Show a scene's grid, and each band's noise and faults, worst first.
 
     Args:
@@ -21,8 +21,8 @@ def info(scene: Path, /, *, json: bool = False, reading: Masked = Masked()) -> N
 
 @app.command
 def score(
-    result: Path,
-    truth: Path,
+    result: str,
+    truth: str,
     /,
     *,
     peak: float | None = None,

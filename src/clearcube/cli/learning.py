@@ -16,7 +16,7 @@ Settings = Annotated[tuple[str, ...], Parameter(name="--set", show_default=False
 def train(
     method: str,
     /,
-    *data: Path,
+    *data: str,
     out: Path,
     scale: int = 4,
     minutes: float | None = None,
@@ -86,7 +86,7 @@ def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
 
 @app.command
 def reproduce(
-    scene: Path,
+    scene: str,
     /,
     *,
     out: Path,

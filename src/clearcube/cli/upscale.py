@@ -9,7 +9,7 @@ from clearcube.cli.app import Masked, Running, app
 
 @app.command
 def upscale(
-    scenes: list[Path],
+    scenes: list[str],
     out: Path,
     /,
     *,

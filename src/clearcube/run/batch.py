@@ -12,6 +12,7 @@ from typing import NamedTuple
 from clearcube.engine.budget import RESERVE, Progress, Resources, schedule
 from clearcube.errors import BatchError, ClearcubeError, ClusterError, OptionError
 from clearcube.io.folders import SUFFIXES, expanded, result_name
+from clearcube.io.location import Location
 from clearcube.io.staging import Journal
 from clearcube.run.scenes import Paths, Restoration
 from clearcube.run.units import Unit, output_folders, unfinished, write
@@ -31,16 +32,16 @@ class _Planned(NamedTuple):
 def run_batch(restoration: Restoration, given: list[FilePath], folders: Paths, resources: Resources) -> list[Path]:
     """All names are checked before any work is done."""
     if folders.out is None:
-        raise OptionError(f"{given[0]}: several scenes need a folder out; give `out`")
+        raise OptionError(f"{Location.of(given[0])}: several scenes need a folder out; give `out`")
     for folder in map(Path, filter(None, folders)):
         if folder.suffix.lower() in (*SUFFIXES, ".html") and not folder.is_dir():
             raise OptionError(f"{folder}: names a file, but there are several scenes; give a folder to write to")
     sources = expanded(given, strict=False)
-    failures: dict[Path, ClearcubeError] = {}
-    planned: dict[Path, _Planned] = {}
+    failures: dict[Location, ClearcubeError] = {}
+    planned: dict[Location, _Planned] = {}
     inputs = list(map(str, sources))
 
-    def attempt(step: Callable[[Path, Resources], None], source: Path, share: Resources) -> None:
+    def attempt(step: Callable[[Location, Resources], None], source: Location, share: Resources) -> None:
         try:
             step(source, share)
         except ClusterError:
@@ -48,7 +49,7 @@ def run_batch(restoration: Restoration, given: list[FilePath], folders: Paths, r
         except ClearcubeError as error:
             failures[source] = error
 
-    def plan(source: Path, share: Resources) -> None:
+    def plan(source: Location, share: Resources) -> None:
         scene = restoration.reading.open(source)
         inputs.extend(scene.files)
         job, name = restoration.job(scene), Path(result_name(source, scene))
@@ -61,7 +62,7 @@ def run_batch(restoration: Restoration, given: list[FilePath], folders: Paths, r
         small = sum(map(len, alone.tiles)) < 2 * share.workers and not share.cluster
         planned[source] = _Planned(restoration.unit(source, job, paths), alone.memory if small else None)
 
-    def restore(source: Path, share: Resources) -> None:
+    def restore(source: Location, share: Resources) -> None:
         scene, unit = restoration.reading.open(source), planned[source].unit
         job = restoration.job(scene)
         if source in missing:
@@ -86,12 +87,12 @@ def run_batch(restoration: Restoration, given: list[FilePath], folders: Paths, r
             attempt(restore, source, tally.share(resources))
         results = [unit.result for source, unit in units.items() if source not in failures]
         if failures:
-            raise BatchError({source: failures[source] for source in sources if source in failures}, results)
+            raise BatchError({source.given: failures[source] for source in sources if source in failures}, results)
     journal.close()
     return results
 
 
-def _side_by_side(work: Callable[[Path], None], sources: Sequence[Path], threads: int) -> None:
+def _side_by_side(work: Callable[[Location], None], sources: Sequence[Location], threads: int) -> None:
     pool = ThreadPoolExecutor(threads)
     try:
         for future in [pool.submit(copy_context().run, work, source) for source in sources]:

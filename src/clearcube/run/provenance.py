@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from clearcube.io.location import Location
 from clearcube.raster.profile import HISTORY, Profile
 from clearcube.sources.types import is_path
 from clearcube.weights import Weights
@@ -43,7 +44,7 @@ class Provenance:
             return None
         states = [Location.of(file).fingerprint() for file in files]
         return hashlib.sha256(
-            repr((self.text, [Path(source).resolve() for source in sources], states)).encode()
+            repr((self.text, [Location.of(source).identity for source in sources], states)).encode()
         ).hexdigest()
 
 
@@ -51,6 +52,6 @@ def _spelt(value: object) -> str:
     """On one line, and without the folders of the user's machine."""
     if isinstance(value, list | tuple | range):
         return ",".join(map(_spelt, value))
-    if isinstance(value, Path):
+    if isinstance(value, Path | Location):
         value = value.name
     return "array" if getattr(value, "ndim", 0) > 1 else " ".join(str(value).encode(errors="replace").decode().split())

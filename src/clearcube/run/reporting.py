@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from clearcube.engine.sampling import SceneInput
+from clearcube.io.location import Location
 from clearcube.io.staging import staged
 from clearcube.io.target import Target
 from clearcube.metrics import Validation
@@ -83,7 +84,7 @@ def report_scene(
     ]
     lattice, labels = Lattice.of(after.shape[1:], 2 * count), ("before", "after")
     page = Page(
-        title=f"{provenance.verb}: {Path(scene.name).name}",
+        title=f"{provenance.verb}: {Location.of(scene.name).name}",
         facts=_facts(provenance, result.profile, part.scaled(scale)) | facts,
         labels=labels,
         bands=_band_titles(profile),

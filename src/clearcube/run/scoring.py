@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from clearcube.engine.budget import Resources
 from clearcube.engine.comparison import compare
 from clearcube.engine.stream import map_reduce
 from clearcube.errors import InputError, OptionError
+from clearcube.io.location import Location
 from clearcube.methods.contract import Tiling
 from clearcube.metrics import PerceptualScores, Scores
 from clearcube.raster import Array
@@ -71,14 +71,14 @@ def score_scenes(
     return scored(result, truth) if pairs is None else {name: scored(*pair) for name, pair in pairs.items()}
 
 
-def _paired(results: Any, truths: Any) -> dict[str, tuple[Path, Path]]:
+def _paired(results: Any, truths: Any) -> dict[str, tuple[Location, Location]]:
     from clearcube.io.folders import rasters_in  # arrays need not wait for GDAL to load
 
     if not is_folder_of_scenes(truths):
         raise OptionError(f"{results}: is a folder of scenes; give a folder of truths too")
-    sides: list[dict[str, Path]] = [{}, {}]
+    sides: list[dict[str, Location]] = [{}, {}]
     for named, folder in zip(sides, (results, truths), strict=True):
-        for path in map(Path, rasters_in(folder)):
+        for path in rasters_in(folder):
             if (other := named.setdefault(path.stem.lower(), path)) != path:
                 raise InputError(f"{path}: has the same name as {other.name}; move one of them")
     for name in sorted(sides[0].keys() ^ sides[1].keys()):

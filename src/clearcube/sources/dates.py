@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any
 
 from clearcube.errors import InputError, OptionError
 from clearcube.io.dates import as_date, date_in, tagged_date
 from clearcube.io.folders import expanded
+from clearcube.io.location import Location
 from clearcube.io.scenes import open_scene
 from clearcube.sources.types import Dates, SeriesSource, Source, is_dataarray, is_path
 
@@ -27,11 +27,11 @@ def by_date(given: SeriesSource, role: str) -> dict[date, Source]:
         pairs = [(date_of(path), path) for path in paths_in(given, role)]
     dated: dict[date, Source] = {}
     for day, source in pairs:
-        name = source if is_path(source) else f"an array in {role}"
+        name = Location.of(source) if is_path(source) else f"an array in {role}"
         if day is None:
             raise InputError(f"{name}: has no date in its name, metadata or folder's name; put YYYY-MM-DD in its name")
         if day in dated:
-            other = dated[day] if is_path(dated[day]) else "another"
+            other = Location.of(earlier) if is_path(earlier := dated[day]) else "another"
             raise InputError(f"{name}: is of {day}, and so is {other}; give one file with all bands for each date")
         dated[day] = source
     if not dated:
@@ -39,20 +39,20 @@ def by_date(given: SeriesSource, role: str) -> dict[date, Source]:
     return dict(sorted(dated.items()))
 
 
-def paths_in(given: object, role: str) -> list[Path]:
+def paths_in(given: object, role: str) -> list[Location]:
     """The files that paths, folders and patterns stand for, each once."""
     items: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(map(is_path, items)):
         raise OptionError(f"{role} holds something other than paths; give arrays as a mapping from date to array")
-    return list(map(Path, expanded(items)))
+    return expanded(items)
 
 
-def date_of(path: Path) -> date | None:
+def date_of(path: Location) -> date | None:
     if found := date_in(path.name, str(path)):
         return found
     profile = open_scene(path, classes=True).profile
     tags = {**profile.domains.get("IMAGERY", {}), **profile.tags}
-    return tagged_date(tags, str(path)) or date_in(path.absolute().parent.name, str(path))
+    return tagged_date(tags, str(path)) or date_in((path.path or path).parent.name, str(path))
 
 
 def listed_dates(dates: Dates) -> list[date]:

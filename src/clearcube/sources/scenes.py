@@ -40,7 +40,7 @@ class Reading:
     @property
     def options(self) -> dict[str, object]:
         """For the outputs' history."""
-        masks = [Path(mask) if is_path(mask) else mask for mask in self.masks]
+        masks = [Location.of(mask) if is_path(mask) else mask for mask in self.masks]
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"mask": masks}
 
     def open(self, source: Source) -> Scene:
@@ -60,14 +60,14 @@ def is_folder_of_scenes(source: object) -> bool:
     """A folder that is not one product's."""
     if not is_path(source) or not Location.of(source).is_dir():
         return False
-    from clearcube.io.folders import product_in  # arrays need not wait for GDAL to load
+    from clearcube.io.folders import holds_scenes  # arrays need not wait for GDAL to load
 
-    return not product_in(Path(source))
+    return holds_scenes(source)
 
 
 def is_batch(scene: object) -> bool:
     if is_path(scene):
-        return is_folder_of_scenes(scene) or (not Path(scene).exists() and any(sign in str(scene) for sign in "*?"))
+        return is_folder_of_scenes(scene) or Location.of(scene).is_pattern
     return isinstance(scene, list | tuple) and bool(scene) and all(map(is_path, scene))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -148,7 +147,7 @@ def open_series(fine: SeriesSource, coarse: SeriesSource, reading: SeriesReading
     )
     sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
     files = [name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files]
-    files += [name for each in coarse_sources.values() if is_path(each) for name in files_of(Path(each))]
+    files += [name for each in coarse_sources.values() if is_path(each) for name in files_of(each)]
     dates = [*fine_sources, *coarse_sources, *(mask.day for mask in masks)]
     return Inputs(series, stack, sources, dates, files, fine, reading)
 

@@ -53,7 +53,7 @@ def grid_entries(name: str, grid: Grid) -> dict[str, str]:
             angle = math.degrees(math.atan2(grid.transform[1], grid.transform[0]))
             entries["map info"] = f"{entries['map info'][:-1]}, rotation={angle:.15g}}}"
         written = replace(translate(entries), rows=grid.rows, columns=grid.columns)
-        if not (written.transform and written.matches(grid)):
+        if not (written.transform and replace(written, crs=None).matches(grid)):
             raise OptionError(f"{name}: ENVI cannot hold a sheared, or rotated and non-square, grid; write a .tif")
     elif grid.gcps:
         if not grid.crs or rasterio.CRS.from_wkt(grid.crs).to_epsg() != 4326 or any(point.z for point in grid.gcps):
