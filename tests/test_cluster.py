@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from seasons import files
 
 import clearcube
 from clearcube.engine import cluster as clusters
+from clearcube.errors import ClusterError
+from clearcube.io import staging
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +90,40 @@ def test_a_scheduler_that_does_not_answer_is_refused(refused, scene, monkeypatch
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         refused("denoise", scene, "out.tif", "--scheduler", address, saying=[address, "no Dask scheduler"])
+
+
+def test_a_report_of_a_method_that_needs_no_survey_runs_on_a_cluster(run, cluster, tmp_path):
+    fine, coarse = files(tmp_path)
+    options = "--method", "linear", "--scheduler", cluster.scheduler_address, "--report", tmp_path / "page.html"
+    assert run("fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "out", *options)[0] == 0
+    assert (tmp_path / "page.html").exists()
+
+
+@pytest.mark.parametrize(("victim", "words"), [("worker", "lost all its workers"), ("scheduler", "dropped the run")])
+def test_a_lost_cluster_gets_one_line_and_the_run_goes_on_without_it(scene, monkeypatch, caplog, victim, words):
+    monkeypatch.setattr(staging, "_CHECKPOINT_SECONDS", 0)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+    commands = {"scheduler": ["--port", str(port)], "worker": [address, "--no-nanny", "--nthreads", "1"]}
+    processes = {
+        role: subprocess.Popen([sys.executable, "-m", "dask", role, *words, *local], stderr=subprocess.DEVNULL)
+        for role, words in commands.items()
+    }
+
+    def kill(done, total):
+        monkeypatch.setattr(clusters, "_PATIENCE", 1)
+        processes[victim].kill()
+
+    options = {"scale": 2, "method": "bicubic"}
+    try:
+        with pytest.raises(ClusterError, match=words):
+            clearcube.upscale(scene, "far.tif", scheduler=address, progress=kill, **options)
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+    far, near = (read(clearcube.upscale(scene, name, **options)) for name in ("far.tif", "near.tif"))
+    np.testing.assert_array_equal(far, near)
+    assert "going on from" in caplog.text
