@@ -66,27 +66,27 @@ def modis(folder, day, reflectance, transform, state=None):
     return path
 
 
-def sentinel2(folder, stored, classes, offset=-1000):
-    """`stored` is by band name and pixel size."""
-    safe = folder / "S2A_MSIL2A_20221005T115411_N0400_R023_T33UUU_20221006T164454.SAFE"
+def sentinel2(folder, stored, classes=None, offset=-1000, suffix=".jp2"):
+    """`stored` is by band name and pixel size. Level 2A if there are classes, and else 1C."""
+    level, unit, added = ("1C", "", "RADIO") if classes is None else ("2A", "BOA_", "BOA")
+    safe = folder / f"S2A_MSIL{level}_20221005T115411_N0400_R023_T33UUU_20221006T164454.SAFE"
     entries = []
-    for (band, size), image in {**stored, ("SCL", 20): classes}.items():
-        entries.append(f"GRANULE/L2A_T33UUU/IMG_DATA/R{size}m/T33UUU_20221005T115411_{band}_{size}m")
-        (path := safe / f"{entries[-1]}.jp2").parent.mkdir(parents=True, exist_ok=True)
+    for (band, size), image in (stored if classes is None else {**stored, ("SCL", 20): classes}).items():
+        name = f"T33UUU_20221005T115411_{band}"
+        entries.append(f"GRANULE/T33UUU/IMG_DATA/{name if classes is None else f'R{size}m/{name}_{size}m'}")
+        (path := safe / f"{entries[-1]}{suffix}").parent.mkdir(parents=True, exist_ok=True)
         place = {"crs": UTM["crs"], "transform": rasterio.Affine(size, 0, 3e5, 0, -size, 58e5)}
-        exact = {"reversible": True, "quality": 100}
-        with rasterio.open(
-            path, "w", "JP2OpenJPEG", *image.shape[::-1], 1, dtype=image.dtype, **place, **exact
-        ) as file:
+        exact = {"reversible": True, "quality": 100} if suffix == ".jp2" else {}
+        with rasterio.open(path, "w", None, *image.shape[::-1], 1, dtype=image.dtype, **place, **exact) as file:
             file.write(image, 1)
     text = "<PRODUCT_START_TIME>2022-10-05T11:54:11.024Z</PRODUCT_START_TIME>"
     text += "".join(f"<IMAGE_FILE>{entry}</IMAGE_FILE>" for entry in entries)
-    text += "<BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>"
+    text += f"<{unit}QUANTIFICATION_VALUE>10000</{unit}QUANTIFICATION_VALUE>"
     for index, centre in enumerate([443, 493, 560, 665, 704, 740, 783, 833, 865, 945, 1374, 1614, 2202]):
-        text += f'<BOA_ADD_OFFSET band_id="{index}">{offset}</BOA_ADD_OFFSET>' * bool(offset)
+        text += f'<{added}_ADD_OFFSET band_id="{index}">{offset}</{added}_ADD_OFFSET>' * bool(offset)
         text += f'<Spectral_Information bandId="{index}"><Wavelength><CENTRAL>{centre}</CENTRAL></Wavelength>'
         text += "</Spectral_Information>"
-    (safe / "MTD_MSIL2A.xml").write_text(f"<Level-2A_User_Product>{text}</Level-2A_User_Product>")
+    (safe / f"MTD_MSIL{level}.xml").write_text(f"<User_Product>{text}</User_Product>")
     return safe
 
 
@@ -137,6 +137,12 @@ def prisma(folder, stored, centres, level):
             file.attrs.update({f"ScaleFactor_{detector}": 100.0, f"Offset_{detector}": 2.0})
         for axis, values in zip(("Latitude", "Longitude"), lat_lon(*stored.shape[1:]), strict=True):
             group[f"Geolocation Fields/{axis}{'_VNIR' * (level == '1')}"] = values
+        pan = file.create_group(f"HDFEOS/SWATHS/PRS_L{level}_PCO")
+        pan["Data Fields/Cube"] = stored[0].repeat(6, 0).repeat(6, 1)
+        pan["Geolocation Fields/Latitude"], pan["Geolocation Fields/Longitude"] = lat_lon(
+            *pan["Data Fields/Cube"].shape
+        )
+        file.attrs.update(L2ScalePanMin=0.0, L2ScalePanMax=6.5535, ScaleFactor_Pan=10.0, Offset_Pan=0.0)
         file.attrs.update(Epsg_Code=32633, Product_ULcorner_easting=500_015.0, Product_ULcorner_northing=5_799_985.0)
     return path
 

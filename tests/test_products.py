@@ -18,6 +18,7 @@ from seasons import on, truth
 
 import clearcube
 from clearcube.io.products import Request
+from clearcube.io.scenes import product_of
 from clearcube.raster.window import Window
 from clearcube.sources.dates import date_of
 from clearcube.sources.scenes import load
@@ -73,6 +74,31 @@ def test_sentinel2_opens_by_its_safe_folder_or_a_band(refused, tmp_path, offset)
     assert (load(stranger).profile.bands[0].scale, load(stranger).profile.encoding.nodata) == (1, 0)
     assert date_of(safe / "MTD_MSIL2A.xml") == date(2022, 10, 5)
     refused("info", safe, "--variable", "B08,B11", saying=["no one pixel size"])
+
+
+@pytest.mark.parametrize("suffix", [".jp2", ".tif"])
+@pytest.mark.parametrize("level", ["1C", "2A"])
+def test_sentinel2_gives_each_band_at_its_own_size_and_saturation_as_a_gap(tmp_path, caplog, level, suffix):
+    sizes = {"B02": 10, "B08": 10, "B8A": 20, "B11": 20, "B01": 60, "B09": 60}
+    stored = {(band, size): counts(1, 360 // size, 480 // size, "uint16")[0] + 1000 for band, size in sizes.items()}
+    stored["B11", 20][2, 3] = 65535
+    safe = products.sentinel2(tmp_path, stored, np.zeros((18, 24), "uint8") if level == "2A" else None, suffix=suffix)
+    expected = [np.where(image == 65535, np.nan, (image - 1000.0) / 10000) for image in stored.values()]
+    for first, variable in ((0, None), (0, "blue,nir"), (2, "B8A,B11"), (2, "nir,swir1"), (4, "B01,B09")):
+        np.testing.assert_allclose(physical(safe, variable=variable), expected[first : first + 2], atol=1e-6)
+    band = load(file := next(safe.rglob(f"*B11*{suffix}"))).profile.bands[0]
+    assert (band.name, band.tags["common_name"], band.wavelength, band.offset) == ("B11", "swir1", 1614, -0.1)
+    assert (product_of(safe), product_of(file), caplog.text) == ("sentinel2", None, "")
+    assert np.isnan(physical(shutil.copy(file, tmp_path))).sum() == 1
+    assert "has no MTD_MSIL" in caplog.text
+
+
+@pytest.mark.parametrize(("level", "scale"), [("2D", 1e-4), ("2C", 1e-4), ("1", 0.1)])
+def test_prisma_has_a_panchromatic_band(tmp_path, level, scale):
+    path = products.prisma(tmp_path, stored := counts(dtype="uint16"), CENTRES, level)
+    np.testing.assert_allclose(physical(path, variable="pan")[:, ::6, ::6], stored[:1] * scale, rtol=1e-6)
+    if level == "2D":
+        assert load(path, request=Request("pan")).profile.grid.transform == (5, 0, 500_000, 0, -5, 5_800_000)
 
 
 def test_enmap_emit_prisma_and_neon_keep_their_units_wavelengths_and_place(tmp_path):

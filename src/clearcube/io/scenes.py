@@ -1,5 +1,6 @@
 """Opening a file as a scene, whatever its format."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -31,6 +32,14 @@ def open_scene(where: Where, request: products.Request = products.Request(), *, 
             raise
         raise unreadable(error.filename or path, error) from error
     return replace(scene, profile=with_named_wavelengths(scene.profile))
+
+
+def product_of(where: Where) -> str | None:
+    """Which of `PRODUCTS` it stands for as a whole, to go by its name. None for a band file or a plain scene."""
+    path = Location.of(where)
+    path = (product_in(path) if path.is_dir() else path) or path
+    module = products.module_of(path)
+    return module if module and re.fullmatch(products.PRODUCTS[module].whole, path.name, re.IGNORECASE) else None
 
 
 def files_of(where: Where) -> list[str]:

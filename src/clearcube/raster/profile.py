@@ -14,6 +14,7 @@ from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.window import Window
 
 HISTORY = "CLEARCUBE_HISTORY"  # the tag that says what made a scene
+COMMON_NAME = "common_name"  # the band tag that says what a band is, such as red or nir
 
 
 class ControlPoint(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import takewhile
 from typing import NamedTuple
 
 from clearcube.io.location import Location
@@ -18,10 +19,19 @@ class Names(NamedTuple):
     """Of those among the others that can be opened alone."""
 
 
-_LANDSAT = r"l[cotem]0\d_l[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w_"
+_SCENE = r"l[cotem]0\d_l[12]\w\w_\d{6}_\d{8}_\d{8}_0[12]_\w\w"
+_TILE = r"l[cote]0\d_(?:cu|ak|hi)_\d{6}_\d{8}_\d{8}_(?:02|c01_v01)"
+LANDSAT = f"{_SCENE}|{_TILE}"
+_MTL_FORMS = (".txt", ".xml", ".json")
 PRODUCTS = {
-    "landsat": Names(rf"({_LANDSAT})mtl\.txt", rf"{_LANDSAT}(mtl\.(xml|json)|(s[rt]_)?b\d+\.tif)"),
-    "sentinel2": Names(r"()mtd_msil2a\.xml", r".*_b(\d\d|8a)_[126]0m\.jp2"),
+    "landsat": Names(
+        rf"({_SCENE}_|{_TILE}.)(?:mtl\.(?:txt|xml|json)|(?<=\.)xml)",
+        rf"(?:{LANDSAT})_(s[rt]_?|toa_|ta|bt_?)?b(and)?\d+(_vcid_\d)?\.tif",
+    ),
+    "sentinel2": Names(
+        r"()mtd_msil(?:1c|2a)\.xml",
+        r".*_b(\d\d|8a)_[126]0m\.jp2|(l2a_)?t\d\d[a-z]{3}_\d{8}t\d{6}_b(\d\d|8a)(_[126]0m)?\.(jp2|tiff?)",
+    ),
     "enmap": Names(r"(enmap.*-)metadata\.xml", r"enmap.*-spectral_image.*\.(tif|bsq|bil|bip|jp2)"),
     "modis": Names(r".*\.hdf"),
     "emit": Names(r".*\.nc"),
@@ -53,6 +63,9 @@ def module_of(path: Location) -> str | None:
 
 
 def match_whole(path: Location) -> re.Match[str] | None:
+    earlier = takewhile(path.suffix.lower().__ne__, _MTL_FORMS)
+    if path.stem.lower().endswith("_mtl") and any(path.sibling(path.stem + form) for form in earlier):
+        return None  # the first of its forms stands for the product
     matches = (re.fullmatch(names.whole, path.name, re.IGNORECASE) for names in PRODUCTS.values())
     return next(filter(None, matches), None)
 
@@ -60,4 +73,4 @@ def match_whole(path: Location) -> re.Match[str] | None:
 def bundles_in(folder: Location) -> dict[Location, str]:
     """The products of several files that lie directly in the folder, each with how its files' names begin."""
     matches = {path: match_whole(path) for path in folder.children()}
-    return {path: match[1].lower() for path, match in matches.items() if match and match.groups()}
+    return {path: match[1].lower().removesuffix(".") for path, match in matches.items() if match and match.groups()}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from clearcube.errors import ClearcubeError, InputError, OptionError
 from clearcube.io import dates
 from clearcube.io.location import Location
+from clearcube.io.validity import with_valid
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.gaps import with_masks
@@ -20,6 +22,9 @@ from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+RADIANCE = "W/(m2 sr um)"
 
 
 @contextmanager
@@ -40,7 +45,7 @@ def refuse_variable(path: Location, variable: str | None) -> None:
         raise OptionError(f"{path}: holds only one scene; leave out --variable")
 
 
-def chosen(path: Location, variable: str, names: Mapping[str, str]) -> list[str]:
+def chosen(path: Location, variable: str, names: Mapping[str, T]) -> list[T]:
     """The bands in a list such as "B4,B5". `names` gives the band for each of its names."""
     known = {name.lower(): band for name, band in names.items()}
     for item in (items := [item.strip().lower() for item in variable.split(",")]):
@@ -49,19 +54,30 @@ def chosen(path: Location, variable: str, names: Mapping[str, str]) -> list[str]
     return [known[item] for item in items]
 
 
+def is_rescaled(scene: Scene) -> bool:
+    """Whether a file that is named like a product's band gives its own scale, as a result of ours does."""
+    return any((band.scale, band.offset) != (1, 0) for band in scene.profile.bands)
+
+
+def note_alone(path: Location, metadata: str, *, known: bool = False) -> None:
+    """`known` says that all such products have one scale and offset."""
+    outcome = "taking the scale and offset that all such products have" if known else "its values stay as stored"
+    logger.warning("%s: is part of a product, but has no %s with it; %s", path, metadata, outcome)
+
+
 def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float, day: str) -> Scene:
     """The scene with what the product's metadata, at `path`, says about it."""
     if len(bands) != len(scene.profile.bands):
         raise InputError(f"{scene.name}: has other bands than {path.name} lists; download the product again")
-    tags = {key: text for key, text in scene.profile.tags.items() if not dates.is_date_tag(key)}
+    tags = {key: text for key, text in scene.profile.tags.items() if not (day and dates.is_date_tag(key))}
     profile = replace(
         scene.profile,
         bands=tuple(bands),
-        encoding=Encoding(scene.profile.encoding.dtype, nodata),
         wavelength_units="Nanometers" if any(band.wavelength for band in bands) else None,
         tags=tags | ({dates.TAG: day[:10]} if day else {}),
     )
-    return replace(scene, profile=profile, files=tuple(dict.fromkeys([*scene.files, str(path)])))
+    scene = replace(scene, profile=profile, files=tuple(dict.fromkeys([*scene.files, str(path)])))
+    return with_valid(scene, missing=[nodata])  # a file that was cut from the product may have a nodata of its own
 
 
 def joined(name: str, scenes: Sequence[Scene]) -> Scene:

@@ -35,14 +35,14 @@ def is_hdf5(path: Location) -> bool:
 
 
 def cube(path: Location, dataset: Any, axes: Sequence[int], bands: Sequence[int] | None = None) -> Scene:
-    """`axes` are the dataset's for (band, row, column). `bands` picks and orders some."""
-    count, rows, columns = (dataset.shape[axis] for axis in axes)
+    """`axes` are the dataset's for (band, row, column) or (row, column). `bands` picks and orders some."""
+    count, rows, columns = (1, *(dataset.shape[axis] for axis in axes))[-3:]
     profile = plain_profile(str(path), (count if bands is None else len(bands), rows, columns), dataset.dtype)
     scene = Scene(str(path), profile, partial(_read, path, dataset.name, axes, bands), (str(path),))
     if path.path and not dataset.compression:
         return scene
-    chunk = dataset.chunks or [size if axis == axes[2] else 1 for axis, size in enumerate(dataset.shape)]
-    return decoded_once(scene, (chunk[axes[1]], chunk[axes[2]]))
+    chunk = dataset.chunks or [size if axis == axes[-1] else 1 for axis, size in enumerate(dataset.shape)]
+    return decoded_once(scene, (chunk[axes[-2]], chunk[axes[-1]]))
 
 
 def placed(scene: Scene, grid: Grid) -> Scene:
@@ -75,5 +75,6 @@ def text(value: Any) -> str:
 
 def _read(path: Location, name: str, axes: Sequence[int], bands: Sequence[int] | None, window: Window) -> Block:
     with opened(path, "HDF5") as file:
-        values = file[name][tuple(window.slices[axis] for axis in np.argsort(axes))].transpose(axes)
+        values = file[name][tuple(window.slices[axis - len(axes)] for axis in np.argsort(axes))].transpose(axes)
+    values = values.reshape(-1, *window.shape)
     return Block((values if bands is None else values[bands]).astype(values.dtype.newbyteorder("="), copy=False))

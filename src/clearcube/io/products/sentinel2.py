@@ -1,9 +1,8 @@
-"""Sentinel-2, level 2A: a SAFE folder, or one of its band files."""
+"""Sentinel-2, levels 1C and 2A: a SAFE folder, or one of its band files."""
 
-import logging
 import re
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,70 +11,111 @@ from clearcube.errors import MissingInputError, OptionError
 from clearcube.io import gdal
 from clearcube.io.location import Location
 from clearcube.io.products import Request
-from clearcube.io.products.common import chosen, described, joined, parsing, refuse_variable, without_clouds
-from clearcube.raster.gaps import with_nodata
+from clearcube.io.products.common import (
+    chosen,
+    described,
+    is_rescaled,
+    joined,
+    note_alone,
+    parsing,
+    refuse_variable,
+    without_clouds,
+)
+from clearcube.io.products.sensors import MSI, aliases
+from clearcube.io.validity import with_valid
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
 
-logger = logging.getLogger(__name__)
-
-_BANDS = "B01 B02 B03 B04 B05 B06 B07 B08 B8A B09 B10 B11 B12".split()  # noqa: SIM905 (in the order of their ids)
-_FILE = re.compile(r"(.*)_(B\d\d|B8A|SCL)_([126]0m)\.jp2", re.IGNORECASE)
+_FILE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_([126]0m))?", re.IGNORECASE)
+_SIZES = dict.fromkeys(["B02", "B03", "B04", "B08"], "10m") | dict.fromkeys(["B01", "B09", "B10"], "60m")  # or 20m
+_SATURATED = 65535
 _CLOUDY = (1, 3, 8, 9, 10)  # SCL's defective pixels, shadow, two kinds of cloud, and cirrus
 _DEPTH = 5  # folders, from a band file up to the SAFE folder
+_Files = dict[str, dict[str, Location]]  # by pixel size and band
 
 
-def read(path: Location, request: Request) -> Scene:
-    if own := _FILE.fullmatch(path.name):
+def read(path: Location, request: Request) -> Scene | None:
+    if own := _band_of(path.stem):
         refuse_variable(path, request.variable)
-        metadata = _metadata_of(path)
-        if metadata is None:
-            logger.warning("%s: has no MTD_MSIL2A.xml with it, so its scale and offset are unknown", path)
-            return with_nodata(gdal.read(path).scene, 0)
-    else:
-        metadata = path
-    files: dict[str, dict[str, Location]] = {}
+        if own[1] not in MSI:
+            return None
+    if not (metadata := _metadata_of(path) if own else path):
+        return _alone(path, own[1]) if own else None
     with parsing(metadata, "Sentinel-2 metadata file"):
         root = ElementTree.fromstring(metadata.read_bytes())
-        listed = {Path(entry.text or "").name.lower() for entry in root.iter("IMAGE_FILE")}
-        for file in metadata.parent.walk():
-            if (match := _FILE.fullmatch(file.name)) and file.stem.lower() in listed:
-                files.setdefault(match[3].lower(), {})[match[2].upper()] = file
-        size, names = (own[3].lower(), [own[2].upper()]) if own else _choose(path, files, request.variable)
-        scenes = [gdal.read(path if own else files[size][name]).scene for name in names]
+        files = _files(metadata, root)
+        size, names = (own[0], [own[1]]) if own else _choose(path, files, request.variable)
+        scene = joined(str(path), [gdal.read(path if own else files[size][name]).scene for name in names])
         bands = [_band(root, name) for name in names]
-        scene = described(joined(str(path), scenes), metadata, bands, 0, root.findtext(".//PRODUCT_START_TIME", ""))
+        scene = described(scene, metadata, bands, 0, root.findtext(".//PRODUCT_START_TIME", ""))
+    scene = with_valid(scene, missing=[_SATURATED])
     if not request.clear:
         return scene
     classes = files.get(max(size, "20m"), {}).get("SCL")
     return without_clouds(scene, gdal.read(classes).scene if classes else None, partial(np.isin, test_elements=_CLOUDY))
 
 
+def _band_of(stem: str) -> tuple[str, str] | None:
+    """The pixel size and the band that a file's name gives. Level 1C has each band only at its own size."""
+    match = _FILE.fullmatch(stem)
+    return match and ((match[2] or _SIZES.get(match[1].upper(), "20m")).lower(), match[1].upper())
+
+
+def _alone(path: Location, name: str) -> Scene:
+    if is_rescaled(scene := gdal.read(path).scene):
+        return scene
+    note_alone(path, "MTD_MSIL1C.xml or MTD_MSIL2A.xml")
+    return with_valid(described(scene, path, [replace(MSI[name].band(), name=name)], 0, ""), missing=[_SATURATED])
+
+
 def _metadata_of(band: Location) -> Location | None:
     """The nearest one above it that lists it. Another product's might have another offset."""
-    found = filter(None, (each.sibling("MTD_MSIL2A.xml") for each in [band, *band.parents][:_DEPTH]))
+    places = [band, *band.parents][:_DEPTH]
+    found = filter(None, (each.sibling(f"MTD_MSIL{level}.xml") for each in places for level in ("2A", "1C")))
     name = band.stem.lower().encode(errors="replace")
-    return next((each for each in found if name in each.read_bytes().lower()), None)
+    return next((each for each in found if name + b"<" in each.read_bytes().lower()), None)
 
 
-def _choose(path: Location, files: dict[str, dict[str, Location]], variable: str | None) -> tuple[str, list[str]]:
+def _files(metadata: Location, root: ElementTree.Element) -> _Files:
+    """Wherever they lie below the metadata. A server tells nothing of that, so there they must lie as it says."""
+    entries = [(entry.text or "").strip() for entry in root.iter() if entry.tag in ("IMAGE_FILE", "IMAGE_FILE_2A")]
+    listed = {entry.rpartition("/")[2].lower() for entry in entries}
+    suffix = ".tif" if root.find(".//*[@imageFormat='GeoTIFF']") is not None else ".jp2"
+    held = [file for file in metadata.parent.walk() if file.suffix.lower() in (".jp2", ".tif", ".tiff")]
+    if metadata.is_remote and not held:
+        held = [metadata.parent / (entry + suffix) for entry in entries]
+    files: _Files = {}
+    for file in sorted(held, key=lambda file: file.suffix.lower() == suffix):
+        if file.stem.lower() in listed and (band := _band_of(file.stem)):
+            files.setdefault(band[0], {})[band[1]] = file
+    return files
+
+
+def _choose(path: Location, files: _Files, variable: str | None) -> tuple[str, list[str]]:
     """The finest pixel size that has the bands, and those. The variable names bands, or a pixel size."""
-    held = {size: [name for name in _BANDS if name in files[size]] for size in sorted(files)}
-    if not (held := {size: names for size, names in held.items() if names}):
+    held = {size: {name: band for name, band in MSI.items() if name in files[size]} for size in sorted(files)}
+    if not (held := {size: bands for size, bands in held.items() if bands}):
         raise MissingInputError(f"{path}: has no band file with it; unpack the whole SAFE folder")
-    if (size := (variable or min(held)).strip().lower()) in held:
-        return size, held[size]
-    aliases = {alias: name for names in held.values() for name in names for alias in (name, name.replace("B0", "B"))}
-    wanted = chosen(path, size, aliases)
-    for size, names in held.items():
-        if set(wanted) <= set(names):
-            return size, wanted
-    raise OptionError(f"{path}: has {variable} at no one pixel size; give --variable B8A in place of B08")
+    if (wanted := (variable or min(held)).strip().lower()) in held:
+        return wanted, list(held[wanted])
+    chosen(path, wanted, aliases({name: band for bands in held.values() for name, band in bands.items()}))
+    for size, bands in held.items():
+        try:
+            return size, chosen(path, wanted, aliases(bands))
+        except OptionError:
+            continue
+    sizes = "; ".join(f"{size} has {','.join(bands)}" for size, bands in held.items())
+    raise OptionError(f"{path}: has {variable} at no one pixel size ({sizes}); choose among those, or sharpen it first")
 
 
 def _band(root: ElementTree.Element, name: str) -> Band:
-    index = _BANDS.index(name)
-    unit = float(root.findtext(".//BOA_QUANTIFICATION_VALUE", ""))
-    offset = float(root.findtext(f".//BOA_ADD_OFFSET[@band_id='{index}']", "0"))  # before 2022 there was none
-    centre = root.findtext(f".//Spectral_Information[@bandId='{index}']/Wavelength/CENTRAL")
-    return Band(name, float(centre) if centre else None, scale=1 / unit, offset=offset / unit)
+    index = list(MSI).index(name)
+
+    def first(*paths: str) -> str:
+        return next(filter(None, (root.findtext(f".//{path}") for path in paths)), "")
+
+    unit = float(first("BOA_QUANTIFICATION_VALUE", "L2A_BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE"))
+    offset = float(first(*(f"{key}_ADD_OFFSET[@band_id='{index}']" for key in ("BOA", "RADIO"))) or 0)  # from 2022
+    band = replace(MSI[name].band(1 / unit, offset / unit), name=name)
+    centre = first(f"Spectral_Information[@bandId='{index}']/Wavelength/CENTRAL")
+    return replace(band, wavelength=float(centre)) if centre else band
