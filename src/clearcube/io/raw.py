@@ -19,6 +19,7 @@ from clearcube.raster.profile import Profile
 from clearcube.raster.window import Window
 
 INTERLEAVES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
+BY_CHANNEL_AXIS = tuple(INTERLEAVES.values())
 _MAPPED_BYTES = 2**25
 
 

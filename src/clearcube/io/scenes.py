@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from clearcube.errors import ClearcubeError, InputError
 from clearcube.io import envi, gdal, npy, photo, products
+from clearcube.io.assembled import Assembled
 from clearcube.io.envi.header import is_header
 from clearcube.io.envi.names import data_file_of, headers_of
 from clearcube.io.folders import product_in
@@ -19,6 +20,8 @@ from clearcube.raster.scene import Scene
 def open_scene(where: Where, request: products.Request = products.Request(), *, classes: bool = False) -> Scene:
     """A scene's description, with its pixels left on disk. `classes` allows class maps, as masks often are."""
     path = Location.of(where)
+    if isinstance(path, Assembled):
+        return path.scene(request)
     try:
         if path.require().is_dir:
             path = product_in(path) or path

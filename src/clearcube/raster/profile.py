@@ -122,6 +122,8 @@ class Profile:
     """GDAL's other metadata."""
     interleave: str = "bsq"
     big_endian: bool = False
+    channel_axis: int = 0
+    """Where the bands lie in the bare array or .npy file that it came from, and in such a result."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
