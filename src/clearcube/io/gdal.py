@@ -5,26 +5,32 @@ import os
 import re
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import Context
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
 from rasterio.enums import Interleaving
-from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.env import get_gdal_config, getenv, hasenv, set_gdal_config
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
 from clearcube.errors import InputError
 from clearcube.io.blocks import decoded_once
-from clearcube.io.location import Location
+from clearcube.io.location import Location, patience
+from clearcube.io.location.credentials import without_credentials
 from clearcube.io.metadata import read_palette, read_profile
+from clearcube.io.mount import Mount
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
+
+T = TypeVar("T")
 
 _CACHE_BYTES = 2**26  # GDAL's own default is 5% of the machine's memory
 _SETTINGS = {
@@ -32,7 +38,17 @@ _SETTINGS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that shortcut reads a truncated file without complaint
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # a file beside the input
 }
+_UNLESS_SET = {
+    **patience.GDAL_DEFAULTS,  # for what GDAL fetches itself, such as a VRT's sources
+    # Without credentials, GDAL would ask the metadata addresses of the clouds' virtual machines for some.
+    "CPL_AWS_EC2_API_ROOT_URL": "disabled://",
+    "CPL_AZURE_VM_API_ROOT_URL": "disabled",
+    "CPL_GCE_SKIP": True,
+}
+_NO_RASTER = "is not a readable raster ({}); give a whole GeoTIFF, or an ENVI file with its .hdr"
+_DAMAGED = "is truncated or damaged ({}); copy the file again"
 _LARGE_BLOCK = 2**25  # bytes
+_ONLY_FROM_DISK = (".nc", ".nc4")  # the netCDF library reads in a thread of its own
 _DECODED_WHOLE = ("PNG", "JPEG", "WEBP")
 
 
@@ -53,7 +69,8 @@ def environment() -> Iterator[None]:
                 _Shared.changes.callback(_unfilter, warnings.filters[0])
         _Shared.users += 1
     try:
-        with rasterio.Env(**_SETTINGS):
+        theirs = {*os.environ, *(getenv() if hasenv() else ())}
+        with rasterio.Env(**_SETTINGS, **{key: value for key, value in _UNLESS_SET.items() if key not in theirs}):
             yield
     finally:
         with _Shared.lock:
@@ -95,29 +112,74 @@ class Opened(NamedTuple):
     """(band, value): the colours that the scene's values stand for, if they are not measurements."""
 
 
+class _Handle:
+    """An open dataset, which GDAL reads by its own means or else through a mount."""
+
+    def __init__(self, file: Location, form: str) -> None:
+        name = file.gdal_name
+        if not name and file.suffix.lower() in _ONLY_FROM_DISK:
+            name = str(file.on_disk)
+        self.file, self.mount = file, None if name else Mount(file)
+        self.name = self.mount.name if self.mount else name
+        self.dataset = self.run(lambda: rasterio.open(form.replace("{}", self.name, 1)), _NO_RASTER)
+        self.close = weakref.finalize(self, _close, self.dataset, self.mount)
+        self.close.atexit = False  # a thread may still be reading
+
+    def run(self, action: Callable[[], T], failure: str) -> T:
+        """`failure` is the message for an error of GDAL's, with a place for its cause."""
+
+        def within() -> T:
+            # GDAL's own threads could not reach a mount.
+            with environment(), rasterio.Env(GDAL_NUM_THREADS=1) if self.mount else nullcontext():
+                return action()
+
+        try:
+            return self.mount.run(within) if self.mount else within()
+        except (RasterioError, CRSError, UnicodeError) as error:
+            # A traceback would show the credentials in a name that GDAL fetches itself.
+            raise self.refusal(error, failure) from (error if "/vsi" not in cause(error) and self.file.path else None)
+
+    def refusal(self, error: Exception, failure: str) -> InputError:
+        self.file.recheck()
+        told = without_credentials(cause(error).replace(self.name, self.file.name))
+        return InputError(f"{self.file}: {failure.format(told)}")
+
+
+def _close(dataset: Any, mount: Mount | None) -> None:
+    (mount.context if mount else Context()).copy().run(dataset.close)
+
+
 @contextmanager
 def opened(file: Location, form: str = "{}") -> Iterator[Any]:
-    """The rasterio dataset, which stays open. `form` names a part of the file, as in GTIFF_DIR:2:{}."""
+    """The rasterio dataset, for its metadata. `form` names a part of the file, as in GTIFF_DIR:2:{}."""
+    handle = _Handle(file, form)
+    if handle.mount:
+        handle.mount.adopt()
     try:
         with environment():
-            yield rasterio.open(form.replace("{}", file.gdal_name, 1))
+            yield handle.dataset
     except (RasterioError, CRSError, UnicodeError) as error:
-        file.open().close()  # which may know better what is wrong
-        raise InputError(
-            f"{file}: is not a readable raster ({_told(error, file)}); "
-            "give a whole GeoTIFF, or an ENVI file with its .hdr"
-        ) from error
+        raise handle.refusal(error, _NO_RASTER) from None
+    finally:
+        handle.close()
+        if handle.mount:
+            handle.mount.check()
 
 
 def read(file: Location, form: str = "{}") -> Opened:
-    with opened(file, form) as dataset:
-        profile = read_profile(str(file), dataset)
+    handle = _Handle(file, form)
+
+    def described() -> Opened:
+        profile = read_profile(str(file), dataset := handle.dataset)
         # VRT and a few other formats give each band a nodata value or mask of its own.
         uneven = len(set(map(str, dataset.nodatavals))) > 1 or [] in dataset.mask_flag_enums
         gap_bands = dataset.count if uneven else int(profile.encoding.mask_band)
-        files = tuple(dict.fromkeys([str(file), *(_files(dataset) if file.path else ())]))
-        scene = Scene(str(file), profile, _Reader(file, form, gap_bands, dataset), files, gap_bands)
+        others = handle.mount.among(dataset.files) if handle.mount else _files(dataset) if file.path else []
+        files = tuple(dict.fromkeys(map(str, [file, *others])))
+        scene = Scene(str(file), profile, _Reader(file, form, gap_bands, handle), files, gap_bands)
         return Opened(_decoded_once(scene, dataset, file), dataset.driver, read_palette(dataset))
+
+    return handle.run(described, _NO_RASTER)
 
 
 def _decoded_once(scene: Scene, dataset: Any, file: Location) -> Scene:
@@ -137,22 +199,24 @@ def _bands_in_block(dataset: Any) -> int:
     return 1 if dataset.interleaving == Interleaving.band else int(dataset.count)
 
 
-def _told(error: BaseException, file: Location) -> str:
-    return cause(error).replace(file.gdal_name, file.name)
-
-
-def _files(dataset: Any) -> tuple[str, ...]:
+def _files(dataset: Any) -> list[str]:
     """Its sidecars. For a VRT also its sources, with their own sidecars and sources in turn."""
-    found = dict.fromkeys(map(os.path.realpath, dataset.files))
-    waiting, seen = _sources(dataset), {os.path.realpath(dataset.name)}
-    for source in waiting:
-        if (real := os.path.realpath(source)) not in seen:
-            seen.add(real)
-            found[real] = None
-            with suppress(RasterioError), rasterio.open(source) as inner:  # a raw band's file is no raster
-                found |= dict.fromkeys(map(os.path.realpath, inner.files))
-                waiting += _sources(inner)
-    return tuple(name for name in found if name != os.path.realpath(dataset.name))
+    found, waiting = list(dataset.files), _sources(dataset)
+    seen = {own := _resolved(dataset.name)}
+    for source in map(_resolved, waiting):
+        if source not in seen:
+            seen.add(source)
+            found.append(source)
+            if Location.of(source).path:
+                with suppress(RasterioError, UnicodeError), rasterio.open(source) as inner:  # a raw band is no raster
+                    found += inner.files
+                    waiting += _sources(inner)
+    return [name for name in map(_resolved, found) if name != own]
+
+
+def _resolved(name: str) -> str:
+    file = Location.of(name)
+    return os.path.realpath(file) if file.path else str(file)
 
 
 def _sources(dataset: Any) -> list[str]:
@@ -170,32 +234,36 @@ def _sources(dataset: Any) -> list[str]:
 
 
 class _Reader:
-    """Keeps the file open, so that GDAL's cache serves the halos, and opens it anew after pickling."""
+    """Keeps the file open, so that GDAL's cache serves the halos, and opens it anew after pickling or a failure."""
 
-    def __init__(self, file: Location, form: str, gap_bands: int, dataset: Any = None) -> None:
-        self.file, self.form, self.gap_bands, self.dataset = file, form, gap_bands, dataset
+    def __init__(self, file: Location, form: str, gap_bands: int, handle: _Handle | None = None) -> None:
+        self.file, self.form, self.gap_bands, self.handle = file, form, gap_bands, handle
         self.lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[Location, str, int]]:
         return _Reader, (self.file, self.form, self.gap_bands)
 
     def __call__(self, window: Window) -> Block:
-        try:
-            with self.lock, environment():
-                return self._read(gdal_window(window))
-        except RasterioError as error:
-            raise InputError(
-                f"{self.file}: is truncated or damaged ({_told(error, self.file)}); copy the file again"
-            ) from error
+        with self.lock:
+            handle, self.handle = self.handle or _Handle(self.file, self.form), None
+            try:
+                block, held = handle.run(lambda: self._read(handle.dataset, window), _DAMAGED)
+            except InputError:
+                with environment():  # elsewhere, GDAL would print its complaint
+                    handle.close()
+                raise
+            if held <= _LARGE_BLOCK:
+                self.handle = handle
+            else:
+                handle.close()
+        return block
 
-    def _read(self, area: tuple[tuple[int, int], tuple[int, int]]) -> Block:
-        dataset = self.dataset = self.dataset or rasterio.open(self.form.replace("{}", self.file.gdal_name, 1))
+    def _read(self, dataset: Any, window: Window) -> tuple[Block, int]:
+        """With the bytes that the dataset holds on to afterwards."""
+        area, masks = gdal_window(window), list(range(1, self.gap_bands + 1))
         if len(set(dataset.dtypes)) == 1:
             values = dataset.read(window=area)
         else:
             values = np.stack([dataset.read(index, window=area) for index in dataset.indexes])
-        masks = list(range(1, self.gap_bands + 1))
         block = Block(values, dataset.read_masks(masks, window=area) == 0 if masks else None)
-        if math.prod(dataset.block_shapes[0]) * _bands_in_block(dataset) * values.itemsize > _LARGE_BLOCK:
-            self.dataset = dataset.close()  # it would hold on to its last block
-        return block
+        return block, math.prod(dataset.block_shapes[0]) * _bands_in_block(dataset) * values.itemsize

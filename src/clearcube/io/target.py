@@ -24,6 +24,7 @@ class Target:
 
     @classmethod
     def for_file(cls, path: Path) -> "Target":
+        _refuse_remote(path)
         try:
             if not path.parent.is_dir():
                 raise OutputError(f"{path}: the folder {path.parent} does not exist; create it first")
@@ -81,7 +82,13 @@ class Target:
         return self.writer.holds_masks
 
 
+def _refuse_remote(path: Path) -> None:
+    if (place := Location.of(path)).is_remote:
+        raise OutputError(f"{place}: is not on this machine; write to a disk, and upload the result")
+
+
 def make_folder(folder: Path) -> None:
+    _refuse_remote(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

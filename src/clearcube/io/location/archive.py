@@ -19,7 +19,7 @@ from clearcube.io.location.ranges import ranged
 _GZIPPED = (".tar.gz", ".tgz")
 SUFFIXES = (".zip", ".tar", *_GZIPPED)
 _ZIP_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the name and of the extra field that follow it
-_TAR_NAME = 100  # other names stand in extended headers, which GDAL does not read
+_TAR_NAME = 98  # longer names, and those beyond ASCII, stand in extended headers, which GDAL does not read
 _TOP = PurePosixPath()
 
 
@@ -74,23 +74,28 @@ class Member(Location):
         return self.inner == _TOP
 
     def status(self) -> Status | None:
-        whole = self.archive.require()
+        if not (whole := self.archive.status()):
+            return None
         if self.is_archive or self.inner in self._index.folders:
             return whole._replace(is_dir=True)
         return Status(entry.size, whole) if (entry := self._index.files.get(self.inner)) else None
+
+    def require(self) -> Status:
+        self.archive.require()
+        return super().require()
+
+    def recheck(self) -> None:
+        self.archive.recheck()
 
     def children(self) -> list[Location]:
         return [self / name for name in sorted(self._index.folders.get(self.inner, ()))]
 
     @property
     def gdal_name(self) -> str:
-        self.require()
-        name, size, place = self._index.files[self.inner]
-        if _is_zip(self.archive):
-            return f"/vsizip/{{{self.archive.gdal_name}}}/{self.inner}"
-        if name.isascii() and len(name) <= _TAR_NAME:
-            return f"/vsitar/{{{self.archive.gdal_name}}}/{self.inner}"
-        return str(self.on_disk) if place is None else f"/vsisubfile/{place}_{size},{self.archive.gdal_name}"
+        name = str(self.inner)
+        if self.is_remote or not name.isascii() or (len(name) > _TAR_NAME and not _is_zip(self.archive)):
+            return ""
+        return f"/vsi{'zip' if _is_zip(self.archive) else 'tar'}/{{{self.archive.gdal_name}}}/{name}"
 
     def open(self) -> BinaryIO:
         self.require()

@@ -73,9 +73,13 @@ class Location(ABC):
         """Its bytes, in any order. Only those that are read are fetched."""
 
     @property
-    @abstractmethod
     def gdal_name(self) -> str:
-        """For rasterio alone, as it may hold credentials."""
+        """Empty unless GDAL reads it by its own means. It may hold credentials."""
+        return ""
+
+    def companions(self) -> list[str] | None:
+        """The names, with its own, among which GDAL should look for its sidecars. None if it must try them all."""
+        return [other.name for other in self.siblings(self.stem)]
 
     def children(self) -> list["Location"]:
         """What a folder holds, by name. A server does not tell."""
@@ -131,6 +135,10 @@ class Location(ABC):
         if not (status := self.status()):
             raise MissingInputError(f"{self}: does not exist; check the name and the folder")
         return status
+
+    def recheck(self) -> None:
+        """After a library has failed to read it: raise what keeps it from being read, if anything does."""
+        self.require()
 
     @property
     def size(self) -> int:

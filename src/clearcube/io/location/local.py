@@ -77,6 +77,13 @@ class Local(Location):
             raise unreadable(self, error) from error
         return super().require()
 
+    def recheck(self) -> None:
+        try:
+            if not self.require().is_dir:
+                self.open().close()
+        except PermissionError as error:
+            raise unreadable(self, error) from error
+
     def open(self) -> BinaryIO:
         return self.path.open("rb")
 

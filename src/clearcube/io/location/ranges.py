@@ -2,19 +2,22 @@
 
 import io
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
-_BUFFER = 2**16
-
-
-def ranged(fetch: Callable[[int, int], bytes], size: int) -> BinaryIO:
-    """`fetch` gets the first byte's place, and a count of bytes that are all there."""
-    return io.BufferedReader(_Ranges(fetch, size), _BUFFER)
+_AHEAD = 2**16  # bytes that a short read fetches
 
 
-class _Ranges(io.RawIOBase):
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+def ranged(fetch: Callable[[int, int], bytes], size: int, head: bytes = b"") -> BinaryIO:
+    """`fetch` gets the first byte's place, and a count of bytes that are all there. `head` is known already."""
+    return cast(BinaryIO, _Ranges(fetch, size, head))
+
+
+class _Ranges(io.BufferedIOBase):
+    """Each read takes one fetch at most, where `BufferedReader` would take two."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int, head: bytes) -> None:
         self.fetch, self.size, self.place = fetch, size, 0
+        self.held, self.held_from = head, 0
 
     def readable(self) -> bool:
         return True
@@ -28,17 +31,16 @@ class _Ranges(io.RawIOBase):
         self.place = place
         return place
 
-    def readall(self) -> bytes:
-        return self._take(self.size)
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        found = self._take(len(view))
-        view[: len(found)] = found
-        return len(found)
-
-    def _take(self, most: int) -> bytes:
-        count = min(most, self.size - self.place)
-        found = self.fetch(self.place, count) if count > 0 else b""
+    def read(self, size: int | None = -1) -> bytes:
+        left, start = self.size - self.place, self.place - self.held_from
+        if (count := left if size is None or size < 0 else min(size, left)) <= 0:
+            return b""
+        if start >= 0 and start + count <= len(self.held):
+            found = self.held[start : start + count]
+        elif count >= _AHEAD:
+            found = self.fetch(self.place, count)
+        else:
+            self.held, self.held_from = self.fetch(self.place, min(_AHEAD, left)), self.place
+            found = self.held[:count]
         self.place += len(found)
         return found

@@ -23,4 +23,4 @@ class Draft(NamedTuple):
 def named(path: Path) -> Iterator[str]:
     """A name by which C libraries can write the file."""
     location = Location.of(path)
-    yield location.gdal_name
+    yield str(location.on_disk)
