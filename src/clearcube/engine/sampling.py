@@ -59,18 +59,6 @@ class SceneInput:
             raise NoDataError(f"{self.name}: has no valid pixel; check its nodata value and masks")
         return best
 
-    def find(self, side: int) -> Window:
-        """One window of at most that side, with as much data that varies as any, and near the middle if it can be."""
-        _, rows, columns = self.shape
-        height, width = min(rows, side), min(columns, side)
-        top, left = (rows - height) // 2, (columns - width) // 2
-        worths = {}
-        for window in [Window(top, left, top + height, left + width), *_spread_windows(rows, columns, height, width)]:
-            worths[window] = _worth(self.scene.floats(window))
-            if worths[window] == 1:
-                break
-        return max(worths, key=worths.__getitem__)
-
 
 def _spread_windows(rows: int, columns: int, height: int, width: int) -> list[Window]:
     """Windows that cover the scene, in an order of which every beginning is spread evenly over it."""

@@ -31,6 +31,8 @@ class Scene:
     """The number of bands in its blocks' masks."""
     resident_bytes: int = 0
     """The memory that it holds once it has been read from."""
+    origin: tuple[int, int] = (0, 0)
+    """Its first row and column, in the scene that it was cut from."""
 
     def floats(self, window: Window) -> Array:
         return self.profile.encoding.decode(self.read(window))

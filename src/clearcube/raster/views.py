@@ -51,7 +51,11 @@ def cropped(scene: Scene, window: Window) -> Scene:
         tuple(point._replace(row=point.row - window.top, column=point.column - window.left) for point in grid.gcps),
         _rewritten(grid.rpcs, rules),
     )
-    return replace(scene, profile=_moved(scene.profile, part, rules), read=partial(_read_part, scene.read, window))
+    read, origin = (
+        partial(_read_part, scene.read, window),
+        (scene.origin[0] + window.top, scene.origin[1] + window.left),
+    )
+    return replace(scene, profile=_moved(scene.profile, part, rules), read=read, origin=origin)
 
 
 def _read_part(read: Read, part: Window, window: Window) -> Block:

@@ -1,7 +1,7 @@
 """What every verb comes down to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from clearcube.engine.lazy import is_lazy, lazily
 from clearcube.engine.sampling import SceneInput
 from clearcube.engine.stream import tuned_for_cells, write_out
 from clearcube.engine.task import MapCell
-from clearcube.methods.contract import Method, Tiling
+from clearcube.methods.contract import Method, Model, Tiling
 from clearcube.raster.profile import Profile
 from clearcube.raster.scene import ArraySink, Destination, Scene
 
@@ -23,6 +23,8 @@ class Job:
     method: Method
     outputs: Mapping[str, Profile]
     """In the order in which the method gives them."""
+    _fitted: list[Model] = field(default_factory=list, repr=False)
+    """A copy with other outputs shares it."""
 
     @cached_property
     def tiling(self) -> Tiling:
@@ -41,9 +43,11 @@ class Job:
         return schedule(self.inputs, self.tiling, sum(each.pixel_bytes for each in self.outputs.values()), resources)
 
     def fit(self) -> MapCell:
-        with tuned_for_cells():
-            model = self.method.fit(self._seen)
-        return MapCell(model, self.method.physical, [scene.profile for scene in self.inputs], self.outputs)
+        """Only the first call does the work."""
+        if not self._fitted:
+            with tuned_for_cells():
+                self._fitted.append(self.method.fit(self._seen))
+        return MapCell(self._fitted[0], self.method.physical, [scene.profile for scene in self.inputs], self.outputs)
 
     def write(self, destination: Destination, resources: Resources) -> None:
         """Fit once, and map the cells that the destination lacks. It has a sink for each output."""

@@ -85,18 +85,17 @@ class Restoration:
     def report(
         self, page: FilePath, scene: Scene, job: Job, result: Source, resources: Resources, *, again: bool = False
     ) -> None:
-        from clearcube.run.reporting import report_scene
+        from clearcube.run.reporting.common import write_page
+        from clearcube.run.reporting.scene import scene_page
 
-        restored = load(result, nodata=self.reading.nodata)
-        report_scene(
-            Path(page),
-            self.history,
-            job.method,
-            scene,
-            restored,
-            resources.memory,
-            overwrite=self.writing.overwrite or again,
+        restored, part = (
+            load(result, nodata=self.reading.nodata),
+            self.reading.window is not None or self.reading.bounds is not None,
         )
+        found = scene_page(
+            self.history, scene, job, restored, replace(resources, progress=None, cluster=None), part=part
+        )
+        write_page(Path(page), found, overwrite=self.writing.overwrite or again)
 
     @cached_property
     def history(self) -> Provenance:

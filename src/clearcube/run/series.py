@@ -21,14 +21,18 @@ from clearcube.methods import find_method, make_method, takes
 from clearcube.methods.fuse import Fuser, Predictor
 from clearcube.methods.fuse.dates import AtDates
 from clearcube.metrics import Validation
+from clearcube.raster import Array
 from clearcube.raster.gaps import result_encoding
 from clearcube.raster.profile import Profile
+from clearcube.raster.scene import Indexed, Scene
+from clearcube.raster.window import Window
 from clearcube.run.job import Job
 from clearcube.run.provenance import Provenance
 from clearcube.run.units import Unit, output_folders, unfinished, write
 from clearcube.run.validation import withhold_each
 from clearcube.run.writing import Writing
 from clearcube.sources.dates import listed_dates
+from clearcube.sources.scenes import load
 from clearcube.sources.series import Inputs
 from clearcube.sources.types import Dates, FilePath, is_dataarray, is_path
 
@@ -80,17 +84,7 @@ class Fusion:
         if report or validated:
             validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
         if report:
-            from clearcube.run.reporting import report_series
-
-            report_series(
-                report,
-                self._history,
-                self.inputs,
-                results[FUSED],
-                profiles[FUSED],
-                validation,
-                overwrite=self.writing.overwrite,
-            )
+            self._report(report, results[FUSED], profiles[FUSED], validation)
         if out:
             Journal(out).close()
         if validated:
@@ -100,6 +94,32 @@ class Fusion:
 
             return stacked(self.inputs.given, results, profiles)
         return results[FUSED] if out or len(results) == 1 else results
+
+    def _report(self, path: Path, results: Mapping[date, Any], profile: Profile, validation: list[Validation]) -> None:
+        from clearcube.run.reporting import series as pages
+        from clearcube.run.reporting.common import write_page
+
+        series, reading = self.inputs.series, self.inputs.reading
+
+        def open_fused(day: date) -> Scene:
+            found = results[day]
+            return load(found) if is_path(found) else Scene(str(day), profile, Indexed(found))
+
+        def read_coarse(day: date, window: Window) -> Array:
+            rows, columns = (np.arange(window[axis], window[axis + 2]) // series.ratio for axis in (0, 1))
+            return series.coarse(day.toordinal())[:, rows][..., columns]
+
+        observed = dict(zip(map(date.fromordinal, series.days), self.inputs.stack.scenes, strict=True))
+        dates = pages.Dates(
+            list(results), open_fused, observed, list(map(date.fromordinal, series.timeline.days)), read_coarse
+        )
+        findings, part = (
+            getattr(self._predictor(), "findings", {}),
+            reading.window is not None or reading.bounds is not None,
+        )
+        local = replace(self.resources, progress=None, cluster=None)
+        page = pages.series_page(self._history, dates, profile, findings, validation, local, part=part)
+        write_page(path, page, overwrite=self.writing.overwrite)
 
     def _to_arrays(self, days: list[date], pages: list[Target]) -> tuple[dict[str, Profile], dict[str, Any]]:
         check_targets(pages, self.inputs.files, overwrite=self.writing.overwrite)
