@@ -23,7 +23,7 @@ from clearcube.raster.profile import Band, Grid, Profile
 from clearcube.raster.window import Window
 
 enlarge = partial(clearcube.upscale, scale=2, method="bicubic")
-NAMES = ["x.tif", "mask.tif", "cog.tif", "cog_mask.tif", "x.bil", "x.npy", "x.png", "x.jpg", "x.webp"]
+NAMES = ["x.tif", "mask.tif", "cog.tif", "cog_mask.tif", "x.bil", "x.npy", "x.png", "x.jpg", "x.webp", "x.nc"]
 needs_limits = pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 
 

@@ -7,7 +7,6 @@ import os
 import shutil
 import threading
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -36,7 +35,7 @@ class Journal:
 
     def has(self, target: Target, key: str | None) -> bool:
         """Whether the target was made with that key, and has not been touched since."""
-        return bool(key) and all(map(Path.is_file, target.files)) and self._entry(target, key) in self.entries
+        return bool(key) and all(map(Path.exists, target.files)) and self._entry(target, key) in self.entries
 
     def add(self, draft: Target, key: str | None) -> None:
         entry = self._entry(draft, key)
@@ -49,7 +48,7 @@ class Journal:
 
     @staticmethod
     def _entry(target: Target, key: str | None) -> bytes:
-        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in target.files]
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in _files_in(target.files)]
         return hashlib.sha256(repr((key, files)).encode()).hexdigest().encode()
 
 
@@ -77,7 +76,7 @@ def staged(
             check()
             yield drafts
             for draft in drafts:
-                _sync(draft.files)
+                _sync(_files_in(draft.files))
                 if journal:  # first, so that no output is ever there without its entry
                     journal.add(draft, key)
             check()
@@ -129,8 +128,7 @@ def create(
 @contextmanager
 def _draft(target: Target, key: str | None) -> Iterator[Target]:
     """In a folder beside the target, which outlives only a run that ended early after a checkpoint."""
-    name = target.files[-1].name  # scenes that would share a header share the lock
-    folder = target.data.with_name(f"{name[:48]}.partial-{zlib.crc32(os.fsencode(name)):08x}")
+    folder = target.scratch("partial")
     folder.mkdir(exist_ok=True)
     lock, keep = FileLock(folder / _LOCK), False
     try:
@@ -156,11 +154,19 @@ def _contents(folder: Path) -> list[Path]:
 
 def _clear(folder: Path) -> None:
     for path in sorted(_contents(folder), key=lambda path: path.name != _PROGRESS):
-        path.unlink()
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _files_in(paths: Sequence[Path]) -> list[Path]:
+    """With a folder's files in its place."""
+    return [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file()]
 
 
 def _checkpoint(folder: Path, key: str, done: int) -> None:
-    files = [path for path in _contents(folder) if not path.name.startswith(_PROGRESS)]
+    files = [path for path in _contents(folder) if path.is_file() and not path.name.startswith(_PROGRESS)]
     _sync(files)
     note = folder / f"{_PROGRESS}.new"
     note.write_text(json.dumps({"key": key, "done": done, "sizes": {path.name: path.stat().st_size for path in files}}))
@@ -200,5 +206,13 @@ def _publish(draft: Target, target: Target) -> None:
     for stale in (*target.sidecars, *target.files[1:]):
         if os.path.lexists(stale):
             stale.unlink()
-    for source, path in zip(draft.files, target.files, strict=True):
-        source.replace(path)
+    old = draft.data.with_name(".replaced")
+    try:
+        if draft.data.is_dir() and os.path.lexists(target.data):  # a folder cannot replace anything in one step
+            target.data.rename(old)
+        for source, path in zip(draft.files, target.files, strict=True):
+            source.replace(path)
+    except BaseException:
+        if os.path.lexists(old) and not os.path.lexists(target.data):
+            old.rename(target.data)
+        raise

@@ -1,6 +1,7 @@
 """The files of outputs, and the checks on them before any work is done."""
 
 import os
+import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,11 +51,12 @@ class Target:
         writer = BY_SUFFIX.get(path.suffix.lower())
         if cog and writer is not GEOTIFF:
             raise OptionError(f"{path}: --cog makes a GeoTIFF; end the name with .tif")
-        if path.is_dir():
+        if path.is_dir() and not (writer and writer.marks):
             raise OutputError(f"{path}: is a folder; give the name of a file")
         if not writer:
             raise OptionError(
-                f"{path}: cannot write {path.suffix} files; end the name with .tif, .png, .npy, or .hdr for ENVI"
+                f"{path}: cannot write {path.suffix} files; "
+                "end the name with .tif, .png, .npy, .zarr, .nc, or .hdr for ENVI"
             )
         if not writer.has_header:
             return cls(path, cog=cog)
@@ -72,6 +74,16 @@ class Target:
     def sidecars(self) -> list[Path]:
         """They would describe the file that was replaced, so they go with it."""
         return [Path(f"{self.data}{suffix}") for suffix in _SIDECARS]
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """Those of its format, if it is a folder."""
+        return writer.marks if (writer := BY_SUFFIX.get(self.data.suffix.lower())) else ()
+
+    def scratch(self, purpose: str) -> Path:
+        """A folder's name beside it. Scenes that would share a header share that."""
+        name = self.files[-1].name
+        return self.data.with_name(f"{name[:48]}.{purpose}-{zlib.crc32(os.fsencode(name)):08x}")
 
     @property
     def writer(self) -> Writer:
@@ -111,6 +123,12 @@ def check_targets(
                 roles = {target.data: "is an input", target.header: f"would share the header {path} with an input"}
                 role = roles.get(path, f"would replace the input {path}")
                 raise OutputError(f"{target.data}: {role}; choose another name")
+        if target.marks:
+            within = _spelling(target.data) + os.sep
+            if any(name.startswith(within) for name in spellings):
+                raise OutputError(f"{target.data}: holds an input; choose another name")
+            for other in (each for each in targets if _spelling(each.data).startswith(within)):
+                raise OutputError(f"{other.data}: would lie within {target.data}; write it beside that")
         # Headers are found in any letter case.
         if target.header and _spelling(target.header) in spellings:
             raise OutputError(
@@ -129,7 +147,10 @@ def check_targets(
 def check_place(target: Target, *, overwrite: bool) -> None:
     """The checks on what lies at an output's names, which can change while it is made."""
     for path in target.files:
-        if path.exists() and not path.is_file():
+        if target.marks and path.is_dir():
+            if any(path.iterdir()) and not any((path / mark).exists() for mark in target.marks):
+                raise OutputError(f"{path}: is a folder of other files, and is never replaced; choose another name")
+        elif path.exists() and not path.is_file():
             raise OutputError(f"{path}: is a folder or a device; give the name of a file")
     if target.header:
         for other in map(Path, names.scenes_under(Location.of(target.header))):
