@@ -58,7 +58,7 @@ def test_files_that_are_no_scene(tmp_path, refused, header):
     out = tmp_path / "out.tif"
     refused("denoise", tmp_path / "absent.tif", out, saying=["absent.tif", "does not exist"])
     refused("denoise", write_tiff(tmp_path / "c.tif", CUBE.astype("complex64")), out, saying=["c.tif", "complex"])
-    with rasterio.open(write_tiff(tmp_path / "p.tif", counts(1, dtype="uint8")), "r+") as raster:
+    with rasterio.open(write_tiff(tmp_path / "p.tif", counts(1, dtype="uint8"), **UTM), "r+") as raster:
         raster.write_colormap(1, {0: (0, 0, 0)})
     refused("denoise", tmp_path / "p.tif", out, saying=["p.tif", "palette"])
     refused("denoise", write_tiff(tmp_path / "e.tif", 0 * CUBE, nodata=0), out, saying=["e.tif", "no valid pixel"])

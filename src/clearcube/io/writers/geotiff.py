@@ -7,7 +7,7 @@ them back until it closes the file, where it reports no failure, and a failure w
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from rasterio.enums import ColorInterp, Resampling
 
 from clearcube.errors import OptionError
 from clearcube.io.gdal import failing_as, gdal_window
+from clearcube.io.picture import picture_for
 from clearcube.io.raw import Layout, RawSink
 from clearcube.io.writers import tiff
 from clearcube.io.writers.draft import Draft, named
+from clearcube.io.writers.picture import tiff_start
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Sink
@@ -37,7 +39,7 @@ def write(draft: Draft) -> Iterator[Sink]:
         raise OptionError(f"{name}: GeoTIFF cannot hold float16; pass --dtype float32")
     (down, across), dtype = _block_counts(profile), profile.encoding.dtype.newbyteorder("<")
     area = math.prod(_block_shape(profile))
-    head = tiff.with_blocks_after(_head(profile), area * dtype.itemsize)
+    head = tiff.with_blocks_after(tiff_start(_head(profile), profile, name), area * dtype.itemsize)
     # A row of blocks is one row of this cube.
     blocks = Layout((len(profile.bands), down, across * area), dtype, offset=len(head))
     hidden, hidden_path = Layout((1, *profile.shape[1:]), np.dtype(bool)), path.with_name(".hidden")
@@ -62,7 +64,8 @@ def write(draft: Draft) -> Iterator[Sink]:
 def write_cog(draft: Draft) -> Iterator[Sink]:
     """Cloud-optimized, compressed and with overviews, by way of a plain GeoTIFF beside it."""
     plain, profile = draft.data.with_name(".plain.tif"), draft.profile
-    with write(draft._replace(data=plain)) as sink:
+    picture_for(profile, draft.name, None)
+    with write(draft._replace(data=plain, profile=replace(profile, picture=None))) as sink:
         yield sink
     # Each of its blocks holds all bands.
     side = next((side for side in (512, 256) if side**2 * profile.pixel_bytes <= _COG_BLOCK_BYTES), 128)
