@@ -8,6 +8,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from scenes import UTM, counts, fields, read, write_tiff
 
 import clearcube
+from clearcube.io.scenes import open_scene
 
 PIXELS = (fields(3, 48)[:, :30] * 255).astype("uint8")
 SUFFIXES = [".png", ".jpg", ".webp", ".tif"]
@@ -21,6 +22,11 @@ def photo(pixels=PIXELS):
 def shown(path, mode="RGB"):
     with path.open("rb") as stream, Image.open(stream) as image:
         return np.asarray(ImageOps.exif_transpose(image).convert(mode)).transpose(2, 0, 1)
+
+
+def stored(path):
+    scene = open_scene(path)
+    return scene.read(scene.profile.grid.window).values
 
 
 def doubled(path, suffix=None, **options):
@@ -82,6 +88,43 @@ def test_other_ways_to_store_colour(tmp_path, kind):
     expected = clearcube.upscale(before, scale=2, method="bicubic")
     assert abs(after.astype(int) - expected)[:, expected[3] == 255].mean() < 1
     np.testing.assert_array_equal(after[3], expected[3])
+
+
+@pytest.mark.parametrize("mode", ["P", "PA", "1", "CMYK", "YCbCr", "LA"])
+def test_a_tiff_has_every_colour_model(tmp_path, mode):
+    image = photo().quantize(9).convert(mode) if "P" in mode else photo().convert(mode)
+    if "A" in mode:
+        image.putalpha(Image.fromarray(np.full(PIXELS.shape[1:], 200, "uint8")))
+    image.save(path := tmp_path / "in.tif", compression="tiff_lzw")
+    expected = np.asarray(image.convert({"1": "L", "LA": "LA", "PA": "RGBA"}.get(mode, "RGB")))
+    np.testing.assert_allclose(stored(path), np.atleast_3d(expected).transpose(2, 0, 1), atol=2 * (mode == "YCbCr"))
+    assert len(read(doubled(path, ".png"))) == len(stored(path))
+
+
+def test_tiffs_that_pillow_cannot_write_are_read_as_they_are_shown(tmp_path):
+    deep, alpha = PIXELS.astype("uint16") * 257, np.full((1, 30, 48), 51, "uint8")
+    black = np.full((1, 30, 48), 13107, "uint16")
+    cases = [
+        (np.vstack([~deep, black]), {"photometric": "cmyk"}, deep * 0.8),
+        (~deep[:1], {"photometric": "miniswhite"}, deep[:1]),
+        (~PIXELS[:1], {"photometric": "miniswhite"}, PIXELS[:1]),
+        (PIXELS[:1], {"photometric": "miniswhite", **UTM}, PIXELS[:1]),
+        (PIXELS[:1] >> 4, {"nbits": 4}, (PIXELS[:1] >> 4) * 17),
+        (np.vstack([PIXELS // 5, alpha]), {"alpha": "premultiplied"}, np.vstack([PIXELS // 5 * 5, alpha])),
+    ]
+    for values, options, expected in cases:
+        np.testing.assert_allclose(stored(write_tiff(tmp_path / "in.tif", values, **options)), expected, atol=0.5)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("in.png", "PNG"), ("in.webp", "WEBP"), ("in.jpg", "MPO")])
+def test_frames_are_not_dropped(refused, tmp_path, name, kind):
+    photo().save(tmp_path / name, kind, save_all=True, append_images=[photo(~PIXELS)])
+    refused("upscale", tmp_path / name, tmp_path / "out.png", "--scale", 2, saying=[name, "2 frames"])
+
+
+def test_a_cameras_preview_is_no_frame(tmp_path):
+    photo().save(path := tmp_path / "in.jpg", "MPO", save_all=True, append_images=[photo().resize((16, 10))])
+    assert stored(path).shape == PIXELS.shape
 
 
 def test_a_colour_key_and_a_mask_become_alpha(tmp_path):

@@ -11,10 +11,16 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _YEAR, _SEP = r"(?P<year>(?:19[7-9]|20\d)\d)", r"[-_./ ]"
 _MONTH_NAME = rf"(?<![a-z])(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?![a-z])\.?"
 _PRODUCTS = (  # these also carry the day on which they were processed
-    rf"L[COTEM]0\d_\w{{4}}_\d{{6}}_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"L[COTEM]0\d_(?:\w{{4}}|CU|AK|HI)_\d{{6}}_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     rf"ENMAP.*?-DT\d+_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     rf"S2[A-D]_MSIL\w\w_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
-    rf"(?:(?<![a-z])(?:A|doy)|L[COTEM]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?!\d)",
+    rf"S2[A-D]_OPER_\w+?_V{_YEAR}(?P<month>\d\d)(?P<day>\d\d)T",
+    rf"(?:S[13][A-D]_\w{{11,12}}|PRS_L\w\w?_STD(?:_OFFL)?)_{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"(?<![a-z])AV[35]{_YEAR}(?P<month>\d\d)(?P<day>\d\d)t\d{{6}}",
+    r"(?<![a-z])f(?P<year>\d\d)(?P<month>\d\d)(?P<day>\d\d)t\d\dp\d\d",  # the first AVIRIS
+    rf"HLS\.[LS]30\.T\w{{5}}\.{_YEAR}(?P<ordinal>\d{{3}})",
+    rf"(?<![a-z])doy{_YEAR}(?P<ordinal>\d{{3}})(?:\d{{6}})?(?!\d)",
+    rf"(?:(?<![a-z])A|L[COTEM]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?!\d)",
 )
 _PLAIN = (
     rf"(?<!\d){_YEAR}{_SEP}(?P<month>\d\d?){_SEP}(?P<day>\d\d?)(?!\d)",
@@ -29,7 +35,8 @@ _LAST_RESORTS = (
     rf"(?<!\d){_YEAR}[-_]?(?P<ordinal>\d{{3}})(?!\d)",
 )
 _DATE_TAGS = re.compile(
-    r"acquisition_?(date|time|date_?time)|date_acquired|sensing_time|product_start_time|rangebeginningdate|date(time)?"
+    r"acquisition_?(date|time|date_?time)|date_acquired|sensing_time|product_start_time|rangebeginningdate|"
+    r"date(time)?|(nc_global#)?time_coverage_start"
 )
 TAG = "ACQUISITION_DATE"
 
@@ -47,14 +54,13 @@ def date_in(text: str, name: str) -> date | None:
 def _matches(pattern: str, text: str) -> Iterator[date]:
     for match in re.finditer(pattern, text, re.IGNORECASE):
         with suppress(ValueError):  # digits that only look like a date
+            year = datetime.strptime(match["year"], "%Y" if match["year"][2:] else "%y").year
             if "ordinal" in match.groupdict():
-                if (day := date(int(match["year"]), 1, 1) + timedelta(int(match["ordinal"]) - 1)).year == int(
-                    match["year"]
-                ):
+                if (day := date(year, 1, 1) + timedelta(int(match["ordinal"]) - 1)).year == year:
                     yield day
             else:
                 month = int(match["month"]) if match["month"].isdigit() else _MONTHS.index(match["month"].lower()) + 1
-                yield date(int(match["year"]), month, int(match["day"]))
+                yield date(year, month, int(match["day"]))
 
 
 def as_date(value: object, name: str) -> date:
@@ -72,4 +78,8 @@ def is_date_tag(key: str) -> bool:
 
 def tagged_date(tags: Mapping[str, str], name: str) -> date | None:
     """The day of acquisition. TIFF's own date tag is left out, because it tells when the file was written."""
+    found = {key.rpartition("#")[2].lower(): text for key, text in tags.items()}
+    if TAG not in tags and re.match("(MCD|VNP|VJ.)43", found.get("shortname", "")):  # fitted to a window of 16 days
+        first = date_in(found.get("rangebeginningdate", ""), name)
+        return date_in(found.get("localgranuleid", ""), name) or (first and first + timedelta(8))
     return date_in(" ; ".join(text for key, text in tags.items() if is_date_tag(key)), name)

@@ -9,21 +9,28 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from clearcube.errors import InputError
 from clearcube.io.spectral import standard_units
+from clearcube.io.validity import stored_nodata
 from clearcube.raster import Array
-from clearcube.raster.encoding import Encoding, holds
+from clearcube.raster.encoding import Encoding
 from clearcube.raster.profile import Band, ControlPoint, Grid, Profile
 from clearcube.raster.scene import check_contents
 
 _STRUCTURAL_DOMAINS = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "xml:")
+# A band's tags, as EnMAP-Box and GDAL's drivers name them.
+_WAVELENGTH = ("wavelength", "central_wavelength", "center_wavelength", "netcdf_dim_wavelength")
+_FWHM = ("fwhm", "full_width_half_max", "bandwidth")
+_UNITS = ("wavelength_units", "wavelength_unit", "wavelength units")
 
 
 def read_grid(dataset: Any) -> Grid:
     points, gcp_crs = dataset.gcps
-    crs = dataset.crs or gcp_crs
+    on_map = not dataset.transform.is_identity
+    crs = dataset.crs if on_map or not points else gcp_crs or dataset.crs
+    points = [] if on_map and gcp_crs != crs else points  # a grid has one CRS
     return Grid(
         dataset.height,
         dataset.width,
-        None if dataset.transform.is_identity else tuple(dataset.transform)[:6],
+        tuple(dataset.transform)[:6] if on_map else None,
         crs.to_wkt(version="WKT2_2019") if crs else None,
         tuple(ControlPoint(point.row, point.col, point.x, point.y, point.z or 0.0) for point in points),
         dataset.tags(ns="RPC"),
@@ -36,7 +43,7 @@ def crs_name(wkt: str) -> str:
 
 
 def read_profile(name: str, dataset: Any) -> Profile:
-    if not dataset.count:
+    if not dataset.count or (dataset.driver != "GTiff" and len(dataset.subdatasets) > 1):
         raise InputError(f"{name}: holds {len(dataset.subdatasets)} data sets, not one raster; export one to GeoTIFF")
     if dataset.driver in ("HDF5", "HDF5Image", "netCDF") and dataset.transform.is_identity:
         # GDAL guesses, and turns EMIT upside down and takes NEON's rows for bands.
@@ -46,9 +53,9 @@ def read_profile(name: str, dataset: Any) -> Profile:
     colours = dataset.colorinterp
     flags = dataset.mask_flag_enums[0]
     mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
-    nodata = dataset.nodata
+    nodata = stored_nodata(dtype, dataset.nodata)
     colour_key = mask_band and MaskFlags.nodata in flags
-    if nodata is not None and (colour_key or not holds(dtype, nodata) or len(set(map(str, dataset.nodatavals))) > 1):
+    if colour_key or len(set(map(str, dataset.nodatavals))) > 1:
         nodata = None
     alpha = dataset.count - 1 if colours[-1] == ColorInterp.alpha and dataset.count > 1 else None
 
@@ -56,13 +63,13 @@ def read_profile(name: str, dataset: Any) -> Profile:
     columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, colours
     for index, (title, scale, offset, unit, colour) in enumerate(zip(*columns, strict=True), 1):
         tags = {key: text for key, text in dataset.tags(index).items() if not key.startswith("STATISTICS_")}
-        units = tags.pop("wavelength_units", units)
-        wavelength, fwhm, bbl = (_take_number(tags, key) for key in ("wavelength", "fwhm", "bbl"))
+        units = next((tags.pop(key) for key in list(tags) if key.lower() in _UNITS), units)
+        wavelength, fwhm, bbl = (_take_number(tags, *keys) for keys in (_WAVELENGTH, _FWHM, ["bbl"]))
         imagery = dataset.tags(index, ns="IMAGERY")
         if wavelength is None and "CENTRAL_WAVELENGTH_UM" in imagery:
             wavelength, fwhm, units = (
-                _take_number(imagery, "CENTRAL_WAVELENGTH_UM"),
-                _take_number(imagery, "FWHM_UM"),
+                _take_number(imagery, "central_wavelength_um"),
+                _take_number(imagery, "fwhm_um"),
                 "um",
             )
         good = None if bbl is None else bool(bbl)
@@ -74,7 +81,7 @@ def read_profile(name: str, dataset: Any) -> Profile:
         for domain in dataset.tag_namespaces()
         if domain and not domain.startswith(_STRUCTURAL_DOMAINS)
     }
-    units = standard_units(units or tags.get("wavelength_units"))
+    units = standard_units(units or tags.get("wavelength_units") or tags.get("wavelength#units"))
     return Profile(read_grid(dataset), tuple(bands), Encoding(dtype, nodata, mask_band, alpha), units, tags, domains)
 
 
@@ -87,10 +94,11 @@ def read_palette(dataset: Any) -> Array | None:
     return None
 
 
-def _take_number(tags: dict[str, str], key: str) -> float | None:
-    """Move a tag out if it is a number. Anything else stays among the tags."""
-    with suppress(KeyError, ValueError):
-        number = float(tags[key])
-        del tags[key]
-        return number
+def _take_number(tags: dict[str, str], *names: str) -> float | None:
+    """Move out a tag of one of these names, in any letter case, if it is a number. Anything else stays."""
+    for key in [key for name in names for key in tags if key.lower() == name]:
+        with suppress(ValueError):
+            number = float(tags[key])
+            del tags[key]
+            return number
     return None

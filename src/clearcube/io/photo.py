@@ -1,70 +1,48 @@
-"""PNG, JPEG and WebP, and TIFF where it holds a photo.
-
-GDAL has the pixels, because Pillow cuts 16-bit colour to 8 bits. Pillow has the orientation and the colour profile.
-"""
+"""PNG, JPEG and WebP, and TIFF where it holds a photo. GDAL has the pixels: Pillow cuts 16-bit colour to 8 bits."""
 
 import base64
-from collections.abc import Callable
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import BinaryIO
 
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
-
-from clearcube.errors import ClearcubeError
-from clearcube.io.gdal import environment
 from clearcube.io.location import Location
+from clearcube.io.picture import DRIVERS, LAYOUT, read_header
 from clearcube.raster import Array
-from clearcube.raster.encoding import Block, Encoding
-from clearcube.raster.profile import Band, Grid, Profile
+from clearcube.raster.encoding import Block
+from clearcube.raster.profile import Grid
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
 
+logger = logging.getLogger(__name__)
+
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-# Image.open would refuse a large photo, of which only the header is wanted.
-_HEADERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
-    "PNG": PngImagePlugin.PngImageFile,
-    "JPEG": JpegImagePlugin.JpegImageFile,
-    "WEBP": WebPImagePlugin.WebPImageFile,
-    "GTiff": TiffImagePlugin.TiffImageFile,
-}
-_COLOURS = {1: "gray", 2: "gray alpha", 3: "red green blue", 4: "red green blue alpha"}
 ICC = "SOURCE_ICC_PROFILE"
 
 
-def as_shown(scene: Scene, path: Location, driver: str, palette: Array | None) -> Scene:
-    """The scene as a viewer shows it. `palette` is (band, index), if its values are indices of colours."""
-    if driver not in _HEADERS:
-        return scene
-    profile = scene.profile
-    orientation, icc = (1, None) if profile.grid.is_placed or len(profile.bands) > 4 else _header(path, driver)
-    if icc:
-        colours = {**profile.domains.get("COLOR_PROFILE", {}), ICC: base64.b64encode(icc).decode()}
-        profile = replace(profile, domains={**profile.domains, "COLOR_PROFILE": colours})
+def as_shown(scene: Scene, path: Location, driver: str) -> Scene:
+    """The scene as a viewer shows it, with what its file says about the picture."""
+    profile, grid = scene.profile, scene.profile.grid
+    tags = {key: text for key, text in profile.tags.items() if not (key.startswith("TIFFTAG") and LAYOUT.match(text))}
+    if driver not in DRIVERS or (driver == "GTiff" and grid.is_placed and "EXIF" not in profile.domains):
+        return replace(scene, profile=replace(profile, tags=tags))
+    picture, orientation, icc = read_header(path, driver, grid.window.shape)
+    orientation = 1 if grid.is_placed or len(profile.bands) > 4 else orientation
+    # The picture stands for GDAL's copies of its tags.
+    tags = {key: text for key, text in tags.items() if not key.startswith(("EXIF_", "XML:"))}
+    domains = {name: entries for name, entries in profile.domains.items() if name != "EXIF"}
+    colours = {key: text for key, text in domains.pop("COLOR_PROFILE", {}).items() if key != ICC}
+    if colours := colours | ({ICC: base64.b64encode(icc).decode()} if icc and len(profile.bands) <= 4 else {}):
+        domains["COLOR_PROFILE"] = colours
+    if orientation > 1:
+        if picture.is_calibrated:
+            logger.warning("%s: is turned upright, so the result leaves out its lens's calibration", path)
+        grid = Grid(grid.columns, grid.rows) if orientation > 4 else grid
+        picture = picture.reframed(grid.window.shape, transposed=orientation > 4)
+    profile = replace(profile, grid=grid, tags=tags, domains=domains, picture=picture)
     if driver == "GTiff" and orientation == 1:
         return replace(scene, profile=profile)
-    if orientation > 1:
-        tags = {key: text for key, text in profile.tags.items() if not key.startswith(("EXIF_Orient", "EXIF_Pixel"))}
-        grid = Grid(profile.grid.columns, profile.grid.rows) if orientation > 4 else profile.grid
-        profile = replace(profile, grid=grid, tags=tags)
-    if palette is not None:
-        encoding = Encoding(palette.dtype, alpha=3 if len(palette) == 4 else None)
-        profile = replace(with_colours(profile, len(palette)), encoding=encoding)
-    resident = profile.grid.window.area * (scene.profile.pixel_bytes + 2 * scene.gap_bands)
-    return replace(scene, profile=profile, read=_Decoded(scene, orientation, palette), resident_bytes=resident)
-
-
-def _header(path: Location, driver: str) -> tuple[int, bytes | None]:
-    """The EXIF orientation and the ICC profile."""
-    try:
-        with environment(), path.open() as stream, _HEADERS[driver](stream) as image:
-            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)  # PNG's own would decode it all
-            icc = None if image.mode == "CMYK" else image.info.get("icc_profile")  # GDAL gives CMYK as RGB
-    except (SyntaxError, OSError, ValueError) as error:
-        if isinstance(error, ClearcubeError):
-            raise
-        return 1, None  # Pillow knows few of TIFF's layouts, and the others are no photos
-    return orientation if orientation in range(1, 9) else 1, icc
+    resident = grid.window.area * (profile.pixel_bytes + 2 * scene.gap_bands)
+    return replace(scene, profile=profile, read=_Decoded(scene, orientation), resident_bytes=resident)
 
 
 @dataclass(frozen=True)
@@ -73,7 +51,6 @@ class _Decoded:
 
     stored: Scene
     orientation: int
-    palette: Array | None
 
     @cached_property
     def whole(self) -> Block:
@@ -87,11 +64,4 @@ class _Decoded:
         return Block(upright(values), None if hidden is None else upright(hidden))
 
     def __call__(self, window: Window) -> Block:
-        block = self.whole.crop(window)
-        return (
-            block if self.palette is None else Block(self.palette.take(block.values[0], 1, mode="clip"), block.hidden)
-        )
-
-
-def with_colours(profile: Profile, count: int) -> Profile:
-    return replace(profile, bands=tuple(Band(colour=colour) for colour in _COLOURS[count].split()))
+        return self.whole.crop(window)

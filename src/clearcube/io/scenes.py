@@ -5,15 +5,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from clearcube.errors import ClearcubeError, InputError
-from clearcube.io import envi, gdal, npy, photo, products
+from clearcube.io import envi, gdal, npy, pages, photo, products, sidecars
 from clearcube.io.assembled import Assembled
+from clearcube.io.colours import in_plain_colours
 from clearcube.io.envi.header import is_header
-from clearcube.io.envi.names import data_file_of, headers_of
+from clearcube.io.envi.names import TIFF, data_file_of, header_of_tiff, headers_of
 from clearcube.io.folders import product_in
 from clearcube.io.location import Location, Where
 from clearcube.io.location.local import unreadable
+from clearcube.io.products.capture import calibrated
 from clearcube.io.products.common import refuse_variable
-from clearcube.io.spectral import with_named_wavelengths
+from clearcube.io.spectral import with_spectral_tags
+from clearcube.io.validity import with_rounded_nodata, with_tagged_gaps
 from clearcube.raster.scene import Scene
 
 
@@ -27,14 +30,12 @@ def open_scene(where: Where, request: products.Request = products.Request(), *, 
             path = product_in(path) or path
         if path.is_archive:
             raise InputError(f"{path}: holds no one scene or product; name one of its files, as in {path}/scene.tif")
-        if not (scene := products.read(path, request)):
-            refuse_variable(path, request.variable)
-            scene = _open(path, classes)
+        scene = products.read(path, request) or _open(path, request.variable, classes)
     except OSError as error:
         if isinstance(error, ClearcubeError):
             raise
         raise unreadable(error.filename or path, error) from error
-    return replace(scene, profile=with_named_wavelengths(scene.profile))
+    return with_rounded_nodata(replace(scene, profile=with_spectral_tags(scene.profile)))
 
 
 def product_of(where: Where) -> str | None:
@@ -48,32 +49,53 @@ def product_of(where: Where) -> str | None:
 def files_of(where: Where) -> list[str]:
     """Those that a scene is read from. A plain GeoTIFF need not be opened for that, nor a damaged scene refused."""
     path = Location.of(where)
-    if path.suffix.lower() not in (".tif", ".tiff") or products.module_of(path):
+    if path.suffix.lower() not in TIFF or products.module_of(path) or (path.path and header_of_tiff(path)):
         with suppress(ClearcubeError):
             return list(open_scene(path, products.Request(clear=True)).files)
-    sidecars = [path.parent / f"{path.name}{suffix}" for suffix in (".aux.xml", ".msk") if path.path]
-    return [str(each) for each in (path, *sidecars) if each.exists()]
+    beside = [path.parent / f"{path.name}{suffix}" for suffix in (".aux.xml", ".msk") if path.path]
+    return [str(each) for each in (path, *beside) if each.exists()]
 
 
-def _open(path: Location, classes: bool) -> Scene:
+def _open(path: Location, variable: str | None, classes: bool) -> Scene:
     if path.suffix.lower() == ".npy":
+        refuse_variable(path, variable)
         return npy.read(path)
-    if path.suffix.lower() == ".hdr":
-        path, headers = data_file_of(path), [path]
-    else:
+    if path.suffix.lower() != ".hdr":
         headers = headers_of(path) if path.is_file() else []
+    elif (data := data_file_of(path)).suffix.lower() in TIFF:
+        path, headers = data, []
+    else:
+        path, headers = data, [path]
     for header in filter(is_header, headers):
-        return envi.read(path, header, classes=classes)
+        scene = sidecars.with_aux_xml(envi.read(path, header, classes=classes), path)
+        if not classes and (capture := calibrated(scene, header, variable)):
+            return capture
+        refuse_variable(path, variable)
+        return scene
     try:
-        scene, driver, palette = gdal.read(path)
+        opened = gdal.read(path)
     except InputError as error:
         if path.suffix.lower() in (".gz", ".bz2", ".xz", ".7z", ".rar"):
             raise InputError(f"{path}: is packed, and not as .zip, .tar or .tar.gz; unpack it first") from error
         if headers and error.__cause__:
             raise InputError(f"{headers[0]}: does not begin with the word ENVI; restore the whole header") from error
         raise
-    if classes:
-        palette = None
-    elif palette is not None and (driver != "PNG" or scene.profile.grid.is_placed):
-        raise InputError(f"{path}: holds palette classes, not measurements; give the image that they were made from")
-    return photo.as_shown(scene, path, driver, palette)
+    return _whole_raster(opened, path, variable, classes)
+
+
+def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, classes: bool) -> Scene:
+    """With what GDAL leaves out."""
+    is_tiff = opened.driver == "GTiff"
+    forms = pages.pages_of(path) if is_tiff else ["{}"]
+    if len(forms) == 1:
+        refuse_variable(path, variable)
+    elif variable is not None:
+        forms = [pages.page_named(path, forms, variable)]
+        opened = gdal.read(path, forms[0])
+    if len(forms) > 1:
+        scene = pages.as_bands(opened.scene, path, forms)
+    else:
+        scene = opened.scene if classes else in_plain_colours(opened, path, forms[0])
+    if is_tiff and not path.is_remote:
+        scene = sidecars.with_envi_header(scene, header_of_tiff(path))
+    return with_tagged_gaps(photo.as_shown(scene, path, opened.driver))

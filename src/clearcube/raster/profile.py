@@ -11,10 +11,22 @@ from numpy.typing import DTypeLike
 from clearcube.raster import Array
 from clearcube.raster.crs import same_crs, transformed
 from clearcube.raster.encoding import Block, Encoding
+from clearcube.raster.picture import Picture
 from clearcube.raster.window import Window
 
 HISTORY = "CLEARCUBE_HISTORY"  # the tag that says what made a scene
 COMMON_NAME = "common_name"  # the band tag that says what a band is, such as red or nir
+# ENVI's units, in nanometres.
+_OTHER_LENGTHS = {
+    "angstroms": 0.1,
+    "millimeters": 1e6,
+    "mm": 1e6,
+    "centimeters": 1e7,
+    "cm": 1e7,
+    "meters": 1e9,
+    "m": 1e9,
+}
+_RECIPROCAL_UNITS = {"wavenumber": 1e7, "ghz": 299_792_458.0, "mhz": 299_792_458e3}
 
 
 class ControlPoint(NamedTuple):
@@ -122,6 +134,7 @@ class Profile:
     """GDAL's other metadata."""
     interleave: str = "bsq"
     big_endian: bool = False
+    picture: Picture | None = None
     channel_axis: int = 0
     """Where the bands lie in the bare array or .npy file that it came from, and in such a result."""
 
@@ -135,11 +148,14 @@ class Profile:
 
     @property
     def nanometres(self) -> Array | None:
-        """The wavelengths, if all bands have one. Light is 0.3 to 15 micrometres, whatever the file calls its unit."""
-        if not all(band.wavelength for band in self.bands):
+        """The wavelengths, if all bands have one. Files confuse nanometres and micrometres, so the values tell."""
+        units = (self.wavelength_units or "").lower()
+        if units == "index" or not all(band.wavelength for band in self.bands):
             return None
-        wavelengths: Array = np.array([band.wavelength for band in self.bands])
-        return wavelengths * (1000 if wavelengths.max() < 100 else 1)
+        values: Array = np.array([band.wavelength for band in self.bands])
+        if units in _RECIPROCAL_UNITS:
+            return _RECIPROCAL_UNITS[units] / values
+        return values * _OTHER_LENGTHS.get(units, 1000 if values.max() < 100 else 1)
 
     def floats(self, block: Block, *, physical: bool) -> Array:
         return self.physical(block) if physical else self.encoding.decode(block)

@@ -1,5 +1,6 @@
 """The same ground in smaller pixels, or a part of it, with everything that places it rewritten."""
 
+import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,6 +11,8 @@ from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Grid, Profile
 from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
+
+logger = logging.getLogger(__name__)
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _Rules = Mapping[str, Callable[[float], float]]
@@ -51,11 +54,12 @@ def cropped(scene: Scene, window: Window) -> Scene:
         tuple(point._replace(row=point.row - window.top, column=point.column - window.left) for point in grid.gcps),
         _rewritten(grid.rpcs, rules),
     )
-    read, origin = (
-        partial(_read_part, scene.read, window),
-        (scene.origin[0] + window.top, scene.origin[1] + window.left),
-    )
-    return replace(scene, profile=_moved(scene.profile, part, rules), read=read, origin=origin)
+    picture = scene.profile.picture
+    if picture and picture.is_calibrated:
+        logger.warning("%s: its lens's calibration is for the whole frame, so a part leaves it out", scene.name)
+    profile = replace(_moved(scene.profile, part, rules), picture=picture and picture.reframed(window.shape))
+    origin = scene.origin[0] + window.top, scene.origin[1] + window.left
+    return replace(scene, profile=profile, read=partial(_read_part, scene.read, window), origin=origin)
 
 
 def _read_part(read: Read, part: Window, window: Window) -> Block:

@@ -1,5 +1,8 @@
 """ENVI scenes. They are read here, because GDAL takes a truncated file as zeros and a misspelt interleave as BSQ."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from clearcube.errors import InputError
@@ -8,7 +11,8 @@ from clearcube.io.envi.header import Header, braced
 from clearcube.io.location import Location
 from clearcube.io.raw import INTERLEAVES, Layout, RawFile
 from clearcube.io.spectral import standard_units
-from clearcube.raster.encoding import Encoding, holds
+from clearcube.io.validity import stored_nodata
+from clearcube.raster.encoding import Encoding
 from clearcube.raster.profile import Band, Profile
 from clearcube.raster.scene import Scene, check_contents
 
@@ -27,9 +31,9 @@ BAND_LISTS = {  # by the field of `Band`
 def read(data: Location, header_path: Location, *, classes: bool = False) -> Scene:
     """`classes` lets a classification through."""
     header = Header(header_path)
-    count, rows, columns = shape = header.size("bands"), header.size("lines"), header.size("samples")
+    shape = _take_shape(header)
     code, order = header.number("data type", int), header.number("byte order", int) or 0
-    interleave = (header.take("interleave") or ("bsq" if count == 1 else "missing")).lower()
+    interleave = (header.take("interleave") or ("bsq" if shape[0] == 1 else "missing")).lower()
     offset = header.number("header offset", int) or 0
     for key, value, valid in (
         ("data type", code, TYPES),
@@ -51,13 +55,26 @@ def read(data: Location, header_path: Location, *, classes: bool = False) -> Sce
     check_contents(str(header_path), shape, dtype)
     file = RawFile(data, Layout(shape, dtype.newbyteorder(">" if order else "<"), INTERLEAVES[interleave], offset))
     file.check_length()
-
-    nodata = header.number("data ignore value", float)
-    encoding = Encoding(dtype, nodata if nodata is not None and holds(dtype, nodata) else None)
-    grid, bands = place.take_grid(header, rows, columns), _take_bands(header, count)
-    units = standard_units(header.take("wavelength units"))
-    profile = Profile(grid, bands, encoding, units, header.remaining(), interleave=interleave, big_endian=bool(order))
+    profile = replace(_take_profile(header, shape, dtype), interleave=interleave, big_endian=bool(order))
     return Scene(str(data), profile, file.read, (str(data), str(header_path)))
+
+
+def describe(header: Header, dtype: np.dtype[Any]) -> Profile:
+    """What a header says of a scene that is stored in another format."""
+    for key in ("data type", "byte order", "interleave", "header offset", "file type", *LAYOUT_CHANGES):
+        header.take(key)
+    return _take_profile(header, _take_shape(header), dtype)
+
+
+def _take_shape(header: Header) -> tuple[int, int, int]:
+    return header.size("bands"), header.size("lines"), header.size("samples")
+
+
+def _take_profile(header: Header, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> Profile:
+    check_contents(str(header.path), shape, dtype)
+    encoding = Encoding(dtype, stored_nodata(dtype, header.number("data ignore value", float)))
+    grid, bands = place.take_grid(header, *shape[1:]), _take_bands(header, shape[0])
+    return Profile(grid, bands, encoding, standard_units(header.take("wavelength units")), header.remaining())
 
 
 def _take_bands(header: Header, count: int) -> tuple[Band, ...]:

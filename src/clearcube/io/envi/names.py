@@ -1,11 +1,14 @@
 """Which header goes with which data file: `x.bil` has `x.bil.hdr` or `x.hdr`, in any letter case."""
 
+import re
+
 from clearcube.errors import InputError, MissingInputError
 from clearcube.io.location import Location
 
 SUFFIXES = ("", ".img", ".dat", ".raw", ".bin", ".envi", ".bsq", ".bil", ".bip")
 _OTHER_FILES = (".hdr", ".xml", ".ovr", ".msk", ".sta", ".enp", ".prj", ".txt", ".json", ".log", ".roi", ".kml")
-SELF_DESCRIBING = (".tif", ".tiff", ".npy", ".png", ".jpg", ".jpeg", ".webp", ".jp2", ".vrt", ".nc", ".h5")
+TIFF = (".tif", ".tiff")
+SELF_DESCRIBING = (*TIFF, ".npy", ".png", ".jpg", ".jpeg", ".webp", ".jp2", ".vrt", ".nc", ".h5")
 
 
 def headers_of(data: Location) -> list[Location]:
@@ -29,8 +32,20 @@ def data_files_of(header: Location) -> list[Location]:
     return [file for file in found if file.suffix.lower() in SUFFIXES or file.name.lower() == stem] or found
 
 
+def header_of_tiff(tiff: Location) -> Location | None:
+    """Only one that says so is the TIFF's. Any other is that of an ENVI scene of the same name."""
+    found = filter(None, (tiff.sibling(f"{stem}.hdr") for stem in (tiff.name, tiff.stem)))
+    return next(filter(_describes_tiff, found), None)
+
+
+def _describes_tiff(header: Location) -> bool:
+    return bool(re.search(r"(?im)^[ \t]*file[ \t]+type[ \t]*=[ \t]*(geo)?tiff", header.read_text()))
+
+
 def data_file_of(header: Location) -> Location:
-    found = data_files_of(header)
+    if not (found := data_files_of(header)):
+        tiffs = filter(None, (header.sibling(header.stem + suffix) for suffix in ("", *TIFF)))
+        found = [each for each in tiffs if each.suffix.lower() in TIFF and header_of_tiff(each)][:1]
     if not found:
         raise MissingInputError(
             f"{header}: has no data file beside it; put {header.stem} or {header.stem}.img in the same folder"

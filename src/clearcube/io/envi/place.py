@@ -2,10 +2,12 @@
 
 import math
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import rasterio
+from affine import Affine
 
 from clearcube.errors import InputError, OptionError
 from clearcube.io.envi.header import Header, braced, compose
@@ -74,11 +76,17 @@ def _take_map(header: Header) -> dict[str, str]:
 
 def translate(entries: dict[str, str]) -> Grid:
     """The place, for a grid of one pixel, that a header's entries give."""
+    fields, reference = entries.get("map info", "").split(","), (1.0, 1.0)
+    with suppress(ValueError, IndexError):  # GDAL steps back from the reference pixel as if no grid were rotated
+        reference = float(fields[1]), float(fields[2])
+        entries = entries | {"map info": ",".join([fields[0], "1", "1", *fields[3:]])}
     text = compose({"samples": 1, "lines": 1, "bands": 1, "data type": 1, "interleave": "bsq", **entries})
     with tempfile.TemporaryDirectory() as folder, environment():
         Path(folder, "pixel.hdr").write_text(text, "utf-8")
         Path(folder, "pixel").write_bytes(bytes(16))
         with rasterio.open(Path(folder, "pixel")) as dataset:
             grid = read_grid(dataset)
+    if grid.transform:
+        grid = replace(grid, transform=(grid.affine @ Affine.translation(1 - reference[0], 1 - reference[1]))[:6])
     # ENVI's "Arbitrary" stands for no CRS, and GDAL makes a local one of it.
     return replace(grid, crs=None) if grid.crs and grid.crs.startswith('ENGCRS["Arbitrary"') else grid

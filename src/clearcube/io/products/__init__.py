@@ -72,5 +72,8 @@ def match_whole(path: Location) -> re.Match[str] | None:
 
 def bundles_in(folder: Location) -> dict[Location, str]:
     """The products of several files that lie directly in the folder, each with how its files' names begin."""
+    from clearcube.io.products.capture import captures_in  # which needs GDAL
+
     matches = {path: match_whole(path) for path in folder.children()}
-    return {path: match[1].lower().removesuffix(".") for path, match in matches.items() if match and match.groups()}
+    found = {path: match[1].lower().removesuffix(".") for path, match in matches.items() if match and match.groups()}
+    return found or dict.fromkeys(captures_in(folder), "")

@@ -8,7 +8,9 @@ import numpy as np
 from clearcube.errors import OptionError
 from clearcube.io.envi import BAND_LISTS, LAYOUT_CHANGES, TYPES, place
 from clearcube.io.envi.header import braced, compose, safe_key
+from clearcube.io.picture import picture_for
 from clearcube.io.raw import INTERLEAVES, Layout
+from clearcube.io.spectral import reflectance_scaling
 from clearcube.io.writers.draft import Draft
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Sink
@@ -37,6 +39,9 @@ def write(draft: Draft) -> AbstractContextManager[Sink]:
         "wavelength units": profile.wavelength_units,
         **{key: _listed(profile.bands, field) for field, key in BAND_LISTS.items()},
     }
+    if reflectance_scaling(profile) == [(band.scale, band.offset) for band in profile.bands]:
+        entries |= dict.fromkeys([BAND_LISTS["scale"], BAND_LISTS["offset"]])  # a reader might apply both
+    picture_for(profile, name, None)
     reserved = {*entries, *place.KEYS, *LAYOUT_CHANGES}
     tags = {key: text for key, text in profile.tags.items() if safe_key(key).lower().replace("_", " ") not in reserved}
     header.write_text(compose(entries | tags), "utf-8")

@@ -4,6 +4,7 @@ import base64
 import logging
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,11 +16,15 @@ import rasterio.shutil
 from PIL import ExifTags, Image
 
 from clearcube.errors import OptionError
+from clearcube.io.colours import with_colours
 from clearcube.io.gdal import failing_as
-from clearcube.io.photo import ICC, with_colours
+from clearcube.io.photo import ICC
+from clearcube.io.picture import picture_for
 from clearcube.io.writers import geotiff
+from clearcube.io.writers import picture as tags
 from clearcube.io.writers.draft import Draft, named
 from clearcube.raster.encoding import Block, Encoding, value_range
+from clearcube.raster.picture import Entry, Picture
 from clearcube.raster.profile import HISTORY, Grid, Profile
 from clearcube.raster.scene import Sink
 from clearcube.raster.window import Window
@@ -38,12 +43,8 @@ class _Format(NamedTuple):
 
 _JPEG = _Format("JPEG", (1, 3), ("uint8",), 65_500, ending=b"\xff\xd9")
 _WEBP = _Format("WebP", (3, 4), ("uint8",), 16_383, 36e6)  # it is encoded in memory
-FORMATS = {
-    ".png": _Format("PNG", (1, 2, 3, 4), ("uint8", "uint16"), 1_000_000, ending=b"IEND\xaeB`\x82"),
-    ".jpg": _JPEG,
-    ".jpeg": _JPEG,
-    ".webp": _WEBP,
-}
+_PNG = _Format("PNG", (1, 2, 3, 4), ("uint8", "uint16"), 1_000_000, ending=b"IEND\xaeB`\x82")
+FORMATS = {".png": _PNG, ".jpg": _JPEG, ".jpeg": _JPEG, ".webp": _WEBP}
 
 
 @contextmanager
@@ -59,24 +60,29 @@ def write(draft: Draft) -> Iterator[Sink]:
     history = profile.tags.get(HISTORY, "")
     grid, plain = Grid(*profile.shape[1:]), path.with_suffix(".tif")
     stored = replace(with_colours(profile, count), grid=grid, encoding=Encoding(encoding.dtype, encoding.nodata))
-    tags = {**profile.tags, "EXIF_Software": history} if kind is _JPEG else {HISTORY: history}
-    with geotiff.write(Draft(plain, replace(stored, tags=tags), name)) as sink:
+    stored = replace(stored, tags={HISTORY: history}, picture=None)
+    with geotiff.write(Draft(plain, stored, name)) as sink:
         yield _MaskAsAlpha(profile, sink)
-    path.unlink(missing_ok=True)
-    with failing_as(OSError), named(plain) as source, named(path) as result, rasterio.open(source) as dataset:
+    picture = picture_for(profile, name, kind.name) or Picture(grid.window.shape)
+    if kind is not _PNG:
+        picture = replace(picture, main={**picture.main, ExifTags.Base.Software: Entry.of(history)})
+    bare = path.with_name(f".bare{path.suffix}")
+    with failing_as(OSError), named(plain) as source, named(bare) as result, rasterio.open(source) as dataset:
         if kind is _WEBP:  # GDAL would drop the colour profile
             icc = base64.b64decode(profile.domains.get("COLOR_PROFILE", {}).get(ICC, ""))
-            image = Image.fromarray(dataset.read().transpose(1, 2, 0))
-            exif = Image.Exif()
-            exif[ExifTags.Base.Software] = history
-            image.save(path, "WEBP", lossless=True, method=0, icc_profile=icc, exif=exif)
-        else:
-            options = {"quality": 95} if kind is _JPEG else {"zlevel": 1, "write_metadata_as_text": "yes"}
-            rasterio.shutil.copy(dataset, result, driver=kind.name, **options)
-    with path.open("rb") as stream:  # GDAL reports no failure of its last write
+            image, xmp = Image.fromarray(dataset.read().transpose(1, 2, 0)), picture.xmp.encode("latin-1")
+            image.save(path, "WEBP", lossless=True, method=0, icc_profile=icc, exif=tags.exif_of(picture), xmp=xmp)
+            return
+        options = {"quality": 95} if kind is _JPEG else {"zlevel": 1, "write_metadata_as_text": "yes"}
+        rasterio.shutil.copy(dataset, result, driver=kind.name, **options)
+    plain.unlink()
+    with bare.open("rb") as stream, path.open("wb") as file:
         stream.seek(-len(kind.ending), os.SEEK_END)
-        if stream.read() != kind.ending:
+        if stream.read() != kind.ending:  # GDAL reports no failure of its last write
             raise OSError("the file came out short")
+        stream.seek(0)
+        file.write(tags.jpeg_start(stream, picture, name) if kind is _JPEG else tags.png_start(stream, picture))
+        shutil.copyfileobj(stream, file)
 
 
 def _obstacle(kind: _Format, profile: Profile, count: int) -> str | None:
