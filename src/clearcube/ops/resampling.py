@@ -13,7 +13,7 @@ _CACHED_SAMPLES = 2**17
 _Runs = list[tuple[slice, slice]]
 
 
-def _cubic(distance: Array) -> Array:
+def cubic(distance: Array) -> Array:
     """Keys' kernel with a = -1/2."""
     x = abs(distance)
     weights: Array = np.where(x < 1, 1 + x * x * (3 * x - 5) / 2, np.minimum(x - 2, 0) ** 2 * (1 - x) / 2)
@@ -35,7 +35,7 @@ def _matrix(size: int, source: int, kernel: Callable[[Array], Array], reach: int
 @lru_cache(maxsize=32)
 def bicubic(size: int, source: int) -> Array:
     """(size, source): bicubic resampling, antialiased when it reduces, as published figures assume."""
-    return _matrix(size, source, _cubic, 2)
+    return _matrix(size, source, cubic, 2)
 
 
 @lru_cache(maxsize=16)
