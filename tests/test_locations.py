@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import subprocess
 import sys
 import warnings
 import zipfile
@@ -194,6 +195,15 @@ def test_each_block_is_decoded_once_a_pass(tmp_path, monkeypatch, layout, later_
             assert (values == cube[window.slices]).all()
             assert (hidden == (values[:1] == 0)).all()
         assert decoded.max() <= (1 if later_passes else passes)
+
+
+def test_a_program_that_ends_with_a_scene_open_ends_in_silence(tmp_path):
+    path = write_tiff(tmp_path / "x.tif", np.zeros((3, 500, 900), "int16"), compress="deflate")
+    program = (
+        "import sys; from clearcube.io.scenes import *; (s := open_scene(sys.argv[1])).read(s.profile.grid.window)"
+    )
+    ended = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_threads_leave_gdals_cache_and_the_warnings_as_they_were(tmp_path):

@@ -115,7 +115,7 @@ class _Chunks:
         self.read, self.whole, self.rows, self.columns, self.pixel_bytes = read, whole, rows, columns, pixel_bytes
         self.kept: OrderedDict[Window, _Kept] = OrderedDict()
         self.lock, self.needed = threading.Lock(), 0
-        weakref.finalize(self, _release, self.kept)
+        weakref.finalize(self, _release, self.kept).atexit = False  # the file is closed by then
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return _Chunks, (self.read, self.whole, self.rows, self.columns, self.pixel_bytes)

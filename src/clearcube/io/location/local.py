@@ -79,7 +79,9 @@ class Local(Location):
 
     def recheck(self) -> None:
         try:
-            if not self.require().is_dir:
+            if self.require().is_dir:
+                self.children()
+            else:
                 self.open().close()
         except PermissionError as error:
             raise unreadable(self, error) from error
