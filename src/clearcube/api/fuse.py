@@ -90,7 +90,7 @@ def fuse(
         fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays,
             or a DataArray with a time dimension.
         coarse: The same. They may have another CRS, grid, extent and unit.
-        out: The folder for fused_DATE.tif. Arrays need none.
+        out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates. Arrays need none.
         dates: The dates to predict, as dates or text such as "2020-03-17" or "2020-03-01..2020-03-31". The default is
             every coarse date.
         ratio: How many fine pixels span a coarse one. It is needed only if the coarse images were resampled smoothly

@@ -35,7 +35,7 @@ def fuse(
     Args:
         fine: Files, products, patterns or folders. Each scene has one date, in its name or its metadata.
         coarse: The same. They may have another CRS, grid, extent and unit.
-        out: The folder for fused_DATE.tif.
+        out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates.
         format: Of its files: tif, envi, bsq, bil, bip or npy.
         dates: The dates to predict, such as 2020-03-17,2020-04-01..2020-04-30. The default is every coarse date.
         ratio: How many fine pixels span a coarse one, if the coarse images were resampled to the fine grid.

@@ -15,6 +15,7 @@ from clearcube.engine.budget import Resources
 from clearcube.engine.task import difference_profile
 from clearcube.errors import OptionError
 from clearcube.io import dates as dating
+from clearcube.io.series import names_cube, series_cube
 from clearcube.io.staging import Journal
 from clearcube.io.target import Target, check_targets
 from clearcube.methods import find_method, make_method, takes
@@ -78,13 +79,14 @@ class Fusion:
             raise OptionError(f"--format is {format!r}; choose from: {', '.join(_FORMATS)}")
         if out is None and (self.writing.cog or is_path(self.inputs.sources[0])):
             raise OptionError(f"{name}: files in, or a COG, need a folder out; give `out`")
+        if out and names_cube(out):
+            if suffix != "tif":
+                raise OptionError(f"{out}: its name gives its format; leave out --format")
+            return self._to_cube(days, out, report, validated)
         with output_folders([out] if out else []):
             pages = [Target.for_page(report)] if report else []
             profiles, results = self._to_files(days, out, suffix, pages) if out else self._to_arrays(days, pages)
-        if report or validated:
-            validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
-        if report:
-            self._report(report, results[FUSED], profiles[FUSED], validation)
+        validation = self._reviewed(report, validated, results, profiles)
         if out:
             Journal(out).close()
         if validated:
@@ -94,6 +96,31 @@ class Fusion:
 
             return stacked(self.inputs.given, results, profiles)
         return results[FUSED] if out or len(results) == 1 else results
+
+    def _to_cube(
+        self, days: list[date], out: Path, report: Path | None, validated: Callable[[list[Validation]], object] | None
+    ) -> dict[date, Path]:
+        with output_folders([out.parent]):
+            target, pages = Target.for_scene(out, cog=self.writing.cog), [Target.for_page(report)] if report else []
+            check_targets([target, *pages], self.inputs.files, overwrite=self.writing.overwrite)
+            with series_cube(target, self._profiles(masks=False), overwrite=self.writing.overwrite) as cube:
+                profiles, results = self._to_files(days, cube.folder, "tif", [], for_cube=True)
+                cube.join(results)
+                validation = self._reviewed(report, validated, results, profiles)
+        if validated:
+            validated(validation)
+        return dict.fromkeys(days, out)
+
+    def _reviewed(
+        self, report: Path | None, validated: object, results: Mapping[str, Any], profiles: Mapping[str, Profile]
+    ) -> list[Validation]:
+        """The validation if it is wanted, with the report written."""
+        if not (report or validated):
+            return []
+        validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
+        if report:
+            self._report(report, results[FUSED], profiles[FUSED], validation)
+        return validation
 
     def _report(self, path: Path, results: Mapping[date, Any], profile: Profile, validation: list[Validation]) -> None:
         from clearcube.run.reporting import series as pages
@@ -130,7 +157,7 @@ class Fusion:
         return profiles, {name: {day: arrays[f"{name}_{day}"] for day in days} for name in profiles}
 
     def _to_files(
-        self, days: list[date], folder: Path, suffix: str, pages: list[Target]
+        self, days: list[date], folder: Path, suffix: str, pages: list[Target], *, for_cube: bool = False
     ) -> tuple[dict[str, Profile], dict[str, Any]]:
         inputs, journal, cog = self.inputs, Journal(folder), self.writing.cog
         key = self._history.key(inputs.sources, inputs.files)
@@ -140,12 +167,12 @@ class Fusion:
             stems = (f"{name}_{day}" for name in self.fuser.outputs)
             return Unit({stem: Target.for_scene(folder / f"{stem}.{suffix}", cog=cog) for stem in stems}, key)
 
-        units = {day: unit(day) for day in days}
-        missing = unfinished(units, journal, inputs.files, pages=pages, overwrite=self.writing.overwrite)
-        profiles = self._profiles(masks=units[days[0]].targets[f"{FUSED}_{days[0]}"].holds_masks)
+        units, overwrite = {day: unit(day) for day in days}, self.writing.overwrite or for_cube
+        missing = unfinished(units, journal, inputs.files, pages=pages, overwrite=overwrite)
+        profiles = self._profiles(masks=not for_cube and units[days[0]].targets[f"{FUSED}_{days[0]}"].holds_masks)
         for group, job, share in self._passes(missing, profiles):
-            write(job, [units[day] for day in group], share, journal, overwrite=self.writing.overwrite)
-        return profiles, {FUSED: {day: unit.result for day, unit in units.items()}}
+            write(job, [units[day] for day in group], share, journal, overwrite=overwrite)
+        return profiles, {name: {day: units[day].targets[f"{name}_{day}"].data for day in days} for name in profiles}
 
     def _passes(self, days: list[date], profiles: Mapping[str, Profile]) -> Iterator[tuple[list[date], Job, Resources]]:
         """As many dates in each pass over the fine images as the budget allows without costing a worker."""
