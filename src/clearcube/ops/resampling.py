@@ -20,10 +20,20 @@ def cubic(distance: Array) -> Array:
     return weights
 
 
+def gaussian(mtf: float, distance: Array) -> Array:
+    """The blur with that transfer at the Nyquist frequency."""
+    weights: Array = np.exp((np.pi * distance) ** 2 / (4 * np.log(mtf)))
+    return weights
+
+
 def _matrix(size: int, source: int, kernel: Callable[[Array], Array], reach: int) -> Array:
     """From `source` pixels to `size`. The kernel and its reach are in pixels of the coarser side."""
-    stretch = max(source / size, 1)
-    centres = (np.arange(size)[:, None] + 0.5) * source / size - 0.5
+    return sampling((np.arange(size) + 0.5) * source / size, source, kernel, reach, max(source / size, 1))
+
+
+def sampling(places: Array, source: int, kernel: Callable[[Array], Array], reach: float, stretch: float = 1) -> Array:
+    """(place, source): a kernel, stretched, at places that count from the edge of the first of `source` pixels."""
+    size, centres = len(places), places[:, None] - 0.5
     taps = np.ceil(centres - reach * stretch).astype(int) + np.arange(int(2 * reach * stretch) + 1)
     weights = kernel((taps - centres) / stretch)
     folded = np.minimum(taps % (2 * source), (-1 - taps) % (2 * source))
@@ -43,7 +53,7 @@ def reduction(size: int, scale: int, mtf: float | None = None) -> Array:
     """(size, size * scale): a Gaussian blur with that transfer at the coarse Nyquist frequency, or else bicubic."""
     if mtf is None:
         return bicubic(size, size * scale)
-    return _matrix(size, size * scale, lambda distance: np.exp((np.pi * distance) ** 2 / (4 * np.log(mtf))), 3)
+    return _matrix(size, size * scale, partial(gaussian, mtf), 3)
 
 
 def resample(images: Array, down: Array, across: Array, onto: Array | None = None) -> Array:

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _Rules = Mapping[str, Callable[[float], float]]
 
 
-def scaled_profile(profile: Profile, scale: int) -> Profile:
+def scaled_profile(profile: Profile, scale: float) -> Profile:
     def times(value: float) -> float:
         return value * scale
 
@@ -71,7 +71,7 @@ def _moved(profile: Profile, grid: Grid, rules: _Rules) -> Profile:
     return replace(profile, grid=grid, tags=_rewritten(profile.tags, rules), domains=domains)
 
 
-def _scaled_grid(grid: Grid, scale: int) -> Grid:
+def _scaled_grid(grid: Grid, scale: float) -> Grid:
     # Transforms and control points count from the first pixel's corner, and RPCs from its centre.
     rpc_rules: _Rules = {
         **dict.fromkeys(["line_off", "samp_off"], lambda offset: (offset + 0.5) * scale - 0.5),
@@ -79,8 +79,8 @@ def _scaled_grid(grid: Grid, scale: int) -> Grid:
     }
     divisors = (scale, scale, 1) * 2
     return Grid(
-        grid.rows * scale,
-        grid.columns * scale,
+        round(grid.rows * scale),
+        round(grid.columns * scale),
         grid.transform and tuple(term / divisor for term, divisor in zip(grid.transform, divisors, strict=True)),
         grid.crs,
         tuple(point._replace(row=point.row * scale, column=point.column * scale) for point in grid.gcps),

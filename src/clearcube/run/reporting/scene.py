@@ -47,7 +47,7 @@ def scene_page(
     model, scale, profile = job.fit().model, job.tiling.scale, scene.profile
     stored = replace(profile, grid=result.profile.grid)
     count, after = len(profile.bands), common.stored_as(stored, result)
-    if len(job.inputs) > 1:
+    if provenance.verb == "sharpen":  # Sentinel-2 comes as one input
         verdict = _Verdict()
     elif scale > 1:
         verdict = _agreement(scene, after, getattr(model, "sensor", Sensor(scale)), resources)
