@@ -21,12 +21,14 @@ from PIL import Image
 from scenes import UTM, counts, landscape, read, write_envi, write_tiff
 
 import clearcube
-from clearcube.errors import InputError
+from clearcube.engine.budget import Resources, schedule
+from clearcube.errors import InputError, OptionError
 from clearcube.io import blocks, gdal
 from clearcube.io.folders import expanded, result_name
 from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.scenes import open_scene
+from clearcube.methods.contract import Tiling
 from clearcube.raster.window import Window
 
 CUBE, CENTRES, DAY = counts(), np.array([450.0, 550, 950, 940, 2200]), date(2020, 3, 17)
@@ -195,6 +197,14 @@ def test_each_block_is_decoded_once_a_pass(tmp_path, monkeypatch, layout, later_
             assert (values == cube[window.slices]).all()
             assert (hidden == (values[:1] == 0)).all()
         assert decoded.max() <= (1 if later_passes else passes)
+
+
+def test_the_budget_counts_the_decoding_of_one_large_block_once(tmp_path):
+    path = write_tiff(tmp_path / "x.tif", np.zeros((1, 7000, 7000), "int16"), compress="zstd", blockysize=7000)
+    scenes, tiling = [open_scene(path)] * 20, Tiling(256, 0, 0)
+    assert schedule(scenes, tiling, 0, Resources.parse(1, "600MiB")).tiles
+    with pytest.raises(OptionError, match="memory budget"):
+        schedule(scenes[:1], tiling, 0, Resources.parse(1, "300MiB"))
 
 
 def test_a_program_that_ends_with_a_scene_open_ends_in_silence(tmp_path):

@@ -72,6 +72,7 @@ def schedule(scenes: Sequence[Scene], tiling: Tiling, result_bytes: int, resourc
     stored = sum((scene.profile.pixel_bytes + scene.gap_bands) * scene.profile.grid.window.area for scene in scenes)
     stored_bytes = -(-stored // whole.area)
     fixed = RESERVE + tiling.held_bytes + sum(scene.resident_bytes for scene in scenes)
+    fixed += max(scene.decoding_bytes for scene in scenes)
     areas = [(cell.grown(tiling.halo, whole).area, cell.area * tiling.scale**2) for row in rows for cell in row]
     held = sorted((read * stored_bytes + made * result_bytes for read, made in areas), reverse=True)
     used = sorted((read * tiling.pixel_bytes + made * tiling.fine_bytes for read, made in areas), reverse=True)

@@ -41,7 +41,7 @@ def decoded_once(scene: Scene, block_shape: tuple[int, int], copies: float = 2) 
     )
     decoding = max(int(copies * rows * columns * pixel_bytes) - 4 * _READ_BYTES, 0)  # the budget's reserve has the rest
     read = _Chunks(scene.read, whole, rows, columns, pixel_bytes)
-    return replace(scene, read=read, resident_bytes=scene.resident_bytes + decoding)
+    return replace(scene, read=read, decoding_bytes=decoding)
 
 
 class _Spill:

@@ -77,7 +77,7 @@ def with_masks(scene: Scene, masks: Sequence[Scene]) -> Scene:
         gap_bands = max(scene.gap_bands, len(mask.profile.bands))
         files, resident = scene.files + mask.files, scene.resident_bytes + mask.resident_bytes
         read = _Hiding(scene.read, partial(_hide_masked, mask.read))
-        scene = Scene(scene.name, scene.profile, read, files, gap_bands, resident)
+        scene = replace(scene, read=read, files=files, gap_bands=gap_bands, resident_bytes=resident)
     return scene
 
 

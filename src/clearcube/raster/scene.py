@@ -33,6 +33,8 @@ class Scene:
     """The memory that it holds once it has been read from."""
     origin: tuple[int, int] = (0, 0)
     """Its first row and column, in the scene that it was cut from."""
+    decoding_bytes: int = 0
+    """The memory that it takes only while it decodes a large block, which one of a job's scenes does at a time."""
 
     def floats(self, window: Window) -> Array:
         return self.profile.encoding.decode(self.read(window))

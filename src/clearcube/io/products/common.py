@@ -92,6 +92,7 @@ def joined(name: str, scenes: Sequence[Scene]) -> Scene:
         partial(_read_joined, [scene.read for scene in scenes]),
         tuple(file for scene in scenes for file in scene.files),
         resident_bytes=sum(scene.resident_bytes for scene in scenes),
+        decoding_bytes=max(scene.decoding_bytes for scene in scenes),
     )
 
 
