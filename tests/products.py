@@ -45,25 +45,43 @@ def landsat(folder, day, reflectance, cloudy=None, level="L2SP", place=UTM):
     return folder / f"{name}_MTL.txt"
 
 
+def structure(transform, shape):
+    corners = transform * (0, 0), transform * shape[::-1]
+    return "\t\tUpperLeftPointMtrs=({:f},{:f})\n\t\tLowerRightMtrs=({:f},{:f})\n".format(*corners[0], *corners[1])
+
+
+def eos(path, fields, text):
+    """HDF4 or HDF5, by the suffix. `fields` has each one's values and attributes."""
+    if path.suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            for name, (values, attributes) in fields.items():
+                file.create_dataset(f"HDFEOS/GRIDS/{len(values)}/Data Fields/{name}", data=values).attrs.update(
+                    attributes
+                )
+            file["HDFEOS INFORMATION/StructMetadata.0"] = np.bytes_(text)
+        return path
+    file = SD(str(path), SDC.WRITE | SDC.CREATE)
+    for name, (values, attributes) in fields.items():
+        layer = file.create(name, getattr(SDC, values.dtype.name.upper()), values.shape)
+        for key, value in attributes.items():
+            layer.attr(key).set(SDC.FLOAT64, value)
+        layer[:] = values
+    file.attr("StructMetadata.0").set(SDC.CHAR8, text)
+    file.end()
+    return path
+
+
 def modis(folder, day, reflectance, transform, state=None):
     """MOD09GA if there is a state, and else MCD43A4."""
     daily = state is not None
     path = folder / f"{'MOD09GA' if daily else 'MCD43A4'}.A{day:%Y%j}.h18v03.061.2020335090000.hdf"
-    file = SD(str(path), SDC.WRITE | SDC.CREATE)
-    for band, image in enumerate(reflectance, 1):
-        layer = file.create(
-            f"sur_refl_b0{band}_1" if daily else f"Nadir_Reflectance_Band{band}", SDC.INT16, image.shape
-        )
-        layer.setfillvalue(fill := -28672 if daily else 32767)
-        layer.scale_factor = 10000.0 if daily else 0.0001
-        layer[:] = np.nan_to_num(image * 10000, nan=fill).round().astype("int16")
-    if daily:
-        file.create("state_1km_1", SDC.UINT16, state.shape)[:] = state.astype("uint16")
-    corners = transform * (0, 0), transform * reflectance.shape[:0:-1]
-    text = "\t\tUpperLeftPointMtrs=({:f},{:f})\n\t\tLowerRightMtrs=({:f},{:f})\n".format(*corners[0], *corners[1])
-    file.attr("StructMetadata.0").set(SDC.CHAR8, text)
-    file.end()
-    return path
+    name, fill, factor = ("sur_refl_b0{}_1", -28672, 1e4) if daily else ("Nadir_Reflectance_Band{}", 32767, 1e-4)
+    stored = np.nan_to_num(reflectance * 10000, nan=fill).round().astype("int16")
+    fields = {
+        name.format(n): (image, {"_FillValue": fill, "scale_factor": factor}) for n, image in enumerate(stored, 1)
+    }
+    fields |= {"state_1km_1": (state.astype("uint16"), {})} if daily else {}
+    return eos(path, fields, structure(transform, stored.shape[1:]))
 
 
 def sentinel2(folder, stored, classes=None, offset=-1000, suffix=".jp2"):

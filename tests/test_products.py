@@ -1,10 +1,13 @@
 """Products as they are downloaded: stand-ins built to their layouts, and real files where there are any."""
 
 import json
+import math
 import pickle
 import shutil
 import sys
+import zipfile
 from datetime import date
+from xml.etree import ElementTree
 
 import h5py
 import numpy as np
@@ -13,7 +16,7 @@ import pytest
 import rasterio
 import scipy.io
 from rasterio.warp import Resampling, calculate_default_transform, reproject
-from scenes import UTM, counts, landscape, read, rms
+from scenes import UTM, counts, landscape, read, rms, write_tiff
 from seasons import on, truth
 
 import clearcube
@@ -189,6 +192,170 @@ def test_a_landsat_folder_and_a_modis_folder_fuse_with_no_further_option(run, tm
         assert rms(physical(tmp_path / f"fused_{on(step)}.tif") - ground(step)) < limit
 
 
+REFLECTANCE = {"_FillValue": -28672, "valid_range": [-100, 16000], "scale_factor": 1e-4}
+STATE = np.uint16([0, 1, 2, 3, 4, 8, 1 << 10, 1 << 13, 1 << 8, 3 << 8] * 60).reshape(20, 30)
+CLOUDY = np.isin(STATE, [1, 2, 4, 1 << 10, 1 << 13, 3 << 8])
+
+
+def granule(tmp_path, product, fields, metres=463.3127):
+    suffix = ".h5" if product.startswith("V") else ".hdf"
+    text = products.structure(rasterio.Affine(metres, 0, 0, 0, -metres, 6e6), (20, 30))
+    return products.eos(tmp_path / f"{product}.A2020077.h18v03.061.2020335090000{suffix}", fields, text)
+
+
+@pytest.mark.parametrize(
+    ("product", "names", "state"),
+    [
+        ("MOD09A1", [f"sur_refl_b0{band}" for band in range(1, 8)], "sur_refl_state_500m"),
+        ("MYD09Q1", ["sur_refl_b01", "sur_refl_b02"], "sur_refl_state_250m"),
+        ("VNP09H1", [f"SurfReflect_I{band}" for band in (1, 2, 3)], "SurfReflect_State_500m"),
+        ("VJ109A1", [f"SurfReflect_M{band}" for band in (5, 7, 10, 11)], "SurfReflect_State"),
+    ],
+)
+def test_composites_of_reflectance(tmp_path, product, names, state):
+    stored = counts(len(names))
+    stored[0, 0, 0], stored[1, 0, 3] = -28672, 16001
+    fields = {name: (image, REFLECTANCE) for name, image in zip(names, stored, strict=True)}
+    path, expected = granule(tmp_path, product, fields | {state: (STATE, {})}), stored / 1e4
+    expected[0, 0, 0] = expected[1, 0, 3] = np.nan
+    np.testing.assert_allclose(physical(path), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        physical(path, variable="nir,red", clear=True), np.where(CLOUDY, np.nan, expected[1::-1])
+    )
+    with through_a_job(path, tmp_path) as result:
+        assert (result.tags()["ACQUISITION_DATE"], result.bounds.top, result.nodata) == (str(DAY), 6e6, -28672)
+        assert 640 <= wavelengths(result)[0] <= 672
+
+
+def test_modis_at_250_m_takes_its_clouds_from_the_days_other_product(tmp_path, caplog):
+    stored, dividing = counts(2), REFLECTANCE | {"scale_factor": 1e4}
+    path = granule(tmp_path, "MOD09GQ", {f"sur_refl_b0{n}_1": (stored[n - 1], dividing) for n in (1, 2)})
+    np.testing.assert_allclose(physical(path, clear=True), stored / 1e4, rtol=1e-6)
+    assert "clouds are not masked" in caplog.text
+    granule(tmp_path, "MOD09GA", {"state_1km_1": (STATE[:10, :15].copy(), {})})
+    assert (np.isnan(physical(path, clear=True)) == CLOUDY[:10, :15].repeat(2, 0).repeat(2, 1)).all()
+
+
+def test_daily_viirs_has_two_pixel_sizes(refused, tmp_path):
+    fine, coarse, flags = counts(2), counts(3, 10, 15), np.zeros((2, 10, 15), "uint8")
+    flags[0, 0, :4], flags[1, 1, :4] = (0b0011, 0b0111, 0b1011, 0b1111), (0b0101, 0b1000, 0b100000, 0b1000000)
+    names = ["I1", "I2", "M3", "M5", "M7"]
+    old = {"_FillValue": -28672, "Scale": 1e-4, "valid_range": np.bytes_("-100 - 16000")}
+    fields = {f"SurfReflect_{name}_1": (image, old) for name, image in zip(names, [*fine, *coarse], strict=True)}
+    path = granule(tmp_path, "VNP09GA", fields | {f"SurfReflect_QF{n}_1": (flags[n - 1], {}) for n in (1, 2)})
+    for variable, expected in ((None, fine), ("red,nir", fine), ("1km", coarse), ("blue,red,nir", coarse)):
+        np.testing.assert_allclose(physical(path, variable=variable), expected / 1e4, rtol=1e-6)
+    assert np.argwhere(np.isnan(physical(path, clear=True)[0, ::2, ::2])).tolist() == [[0, 2], [0, 3], [1, 1], [1, 3]]
+    refused("info", path, "--variable", "I1,M3", saying=["no one pixel size", "500m, 1km"])
+
+
+def test_vegetation_indices_and_temperatures(tmp_path):
+    stored, reliability = counts(3), (np.arange(600) % 4).astype("int8").reshape(20, 30)
+    stored[0, 0, 0], stored[2, 0, 1] = -3000, -1000
+    fields = {
+        f"250m 16 days {name}": (image, {"_FillValue": fill, "scale_factor": 1e4, "add_offset": 0})
+        for name, image, fill in zip(("NDVI", "EVI", "NIR reflectance"), stored, (-3000, -3000, -1000), strict=True)
+    }
+    path = granule(tmp_path, "MOD13Q1", fields | {"250m 16 days pixel reliability": (reliability, {})})
+    expected = np.where(stored < 0, np.nan, stored / 1e4)
+    np.testing.assert_allclose(physical(path), expected[:1], rtol=1e-6)
+    np.testing.assert_allclose(physical(path, variable="NDVI,evi,nir"), expected, rtol=1e-6)
+    assert (np.isnan(physical(path, variable="evi", clear=True)) == (reliability == 3)).all()
+    heat, facts = (
+        counts(2, dtype="uint16") + 14000,
+        {"_FillValue": 0, "scale_factor": 0.02, "valid_range": [7500, 65535]},
+    )
+    path = granule(tmp_path, "MOD11A1", {"LST_Day_1km": (heat[0], facts), "LST_Night_1km": (heat[1], facts)})
+    np.testing.assert_allclose([physical(path)[0], physical(path, variable="night")[0]], heat * 0.02, rtol=1e-6)
+    assert load(path).profile.bands[0].unit == "K"
+
+
+def test_the_global_grid_has_its_corners_in_degrees_minutes_and_seconds(tmp_path):
+    text = "UpperLeftPointMtrs=(-180000000.0,90000000.0)\nLowerRightMtrs=(180000000.0,-60030000.0)\nProjection=GCTP_GEO"
+    path = products.eos(tmp_path / "MOD13C1.hdf", {"CMG 0.05 Deg 16 days NDVI": (counts(1)[0], REFLECTANCE)}, text)
+    with through_a_job(path, tmp_path) as result:
+        assert (result.crs, tuple(result.bounds)) == ("EPSG:4326", pytest.approx((-180, -60.5, 180, 90)))
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "tags", "common", "right"),
+    [
+        ("MOD09GA.061_sur_refl_b02_1_doy2020077_aid0001.tif", 1, {"scale_factor": "0.0001"}, "nir", 1e-4),
+        ("MOD09GA.A2020077.h18v03.061.band.tif", 1e4, {"long_name": "500m Surface Reflectance Band 1"}, "red", 1e-4),
+        ("MOD13Q1.A2020077.h18v03.061.2020335090000_250m_16_days_NDVI.tif", 1e-4, {}, "ndvi", 1e-4),
+        ("HLS.S30.T10SEG.2020077T184512.v2.0.B8A.tif", 1, {}, "nir", 1e-4),
+        ("HLS.L30.T10SEG.2020077T184512.v2.0.B05.tif", 1e-4, {}, "nir", 1e-4),
+        ("HLSL30.020_B10_doy2020077_aid0001_10N.tif", 1, {}, "thermal", 0.01),
+        ("LT05_CU_003008_20200317_20210504_C01_V01_SRB4.tif", 1, {}, "nir", 1e-4),
+    ],
+)
+def test_a_band_as_a_geotiff_is_known_by_its_name(tmp_path, caplog, name, scale, tags, common, right):
+    with rasterio.open(write_tiff(tmp_path / name, counts(1), **UTM), "r+") as raster:
+        raster.scales = [scale]
+        raster.update_tags(**tags)
+    with through_a_job(tmp_path / name, tmp_path) as result:
+        assert (result.scales, result.tags(1)["common_name"], caplog.text) == ((right,), common, "")
+
+
+def test_landsat_opens_with_any_one_form_of_its_metadata_or_says_that_it_has_none(tmp_path, caplog):
+    cube = landscape(7, 20, 30)
+    mtl = products.landsat(tmp_path / "in", DAY, cube)
+    groups = {}
+    for key, value in (line.strip().split(" = ") for line in mtl.read_text().splitlines()[1:-2]):
+        entries = groups.setdefault(value, {}) if key == "GROUP" else groups[list(groups)[-1]]
+        entries[key] = value.strip('"')
+    mtl.with_suffix(".json").write_text(json.dumps({"LANDSAT_METADATA_FILE": groups}, sort_keys=True))
+    parts = [f"<{g}>{''.join(f'<{k}>{v}</{k}>' for k, v in each.items())}</{g}>" for g, each in groups.items()]
+    mtl.with_suffix(".xml").write_text(f"<LANDSAT_METADATA_FILE>{''.join(parts)}</LANDSAT_METADATA_FILE>")
+    for suffix in (".txt", ".xml", ".json"):
+        np.testing.assert_allclose(physical(mtl.parent), cube, atol=2e-5)
+        mtl.with_suffix(suffix).unlink()
+    assert not caplog.text
+    np.testing.assert_allclose(physical(next(mtl.parent.glob("*B4.TIF"))), cube[3:4], atol=2e-5)
+    level1 = products.landsat(tmp_path / "l1", DAY, cube, level="L1TP")
+    level1.unlink()
+    assert load(next(level1.parent.glob("*B4.TIF"))).profile.bands[0].scale == 1
+    load(write_tiff(tmp_path / "ENMAP01-____L2A-DT1_20220724T104526Z-SPECTRAL_IMAGE.TIF", counts()))
+    assert [each.getMessage().count("is part of a product") for each in caplog.records] == [1, 1, 1]
+
+
+def test_a_tile_of_analysis_ready_data(tmp_path, caplog):
+    cube, cloudy, tile = landscape(7, 20, 30), np.eye(20, 30, dtype=bool), "LC08_CU_003008_20200317_20210504_02"
+    products.landsat(folder := tmp_path / "in", DAY, cube, cloudy).unlink()
+    for file in list(folder.iterdir()):
+        file.rename(folder / (tile + file.name[40:]))
+    write_tiff(folder / f"{tile}_ST_B10.TIF", np.full((1, 20, 30), 44000, "uint16"), **UTM)
+    (folder / f"{tile}.xml").write_text("<ARD_METADATA/>")
+    np.testing.assert_allclose(physical(folder, clear=True), np.where(cloudy, np.nan, cube), atol=2e-5)
+    assert physical(folder, variable="temperature").mean() == pytest.approx(299.39, abs=0.01)
+    assert (load(folder).profile.tags["ACQUISITION_DATE"], caplog.text) == (str(DAY), "")
+
+
+@pytest.mark.parametrize("form", ["_COG.tiff", "_COG.TIF", ".GEOTIFF"])
+def test_enmap_has_its_units_under_each_of_its_names(tmp_path, form):
+    image = next(products.enmap(tmp_path, stored := counts(), CENTRES).glob("*IMAGE.TIF"))
+    image = image.rename(image.with_name(image.stem + form))
+    for source in (image, image.parent):
+        np.testing.assert_allclose(physical(source), stored / 1e4, rtol=1e-6)
+
+
+def test_emit_lies_on_the_map_by_its_lookup_table(refused, tmp_path):
+    path = products.emit(tmp_path, cube := counts(5, 150, 160, "float32"), CENTRES)
+    refused("info", path, "--variable", "map", saying=["leave out --variable"])
+    row, column = np.indices((210, 220))
+    down, across = (np.rint(each).astype("int32") for each in (0.9 * row + 0.4 * column - 60, 0.9 * column - 0.4 * row))
+    inside = (down >= 0) & (down < 150) & (across >= 0) & (across < 160)
+    with h5py.File(path, "r+") as file:
+        file["location/glt_y"], file["location/glt_x"] = (down + 1) * inside, (across + 1) * inside
+        file.attrs["geotransform"] = [-116, 5e-4, 0, 32, 0, -5e-4]
+    expected = np.where(inside, cube[:, down * inside, across * inside], np.nan)
+    np.testing.assert_array_equal(physical(path, variable="map"), expected)
+    part = Window(50, 60, 170, 200)
+    np.testing.assert_array_equal(load(path, request=Request("map")).floats(part), expected[part.slices])
+    with through_a_job(path, tmp_path, variable="map") as result:
+        assert (result.crs, result.transform[:6]) == ("EPSG:4326", (2.5e-4, 0, -116, 0, -2.5e-4, 32))
+
+
 def test_a_folder_of_products_is_a_batch(tmp_path):
     (folder := tmp_path / "in").mkdir()
     products.landsat(folder / "one", DAY, landscape(3, 20, 30))
@@ -239,6 +406,55 @@ def test_real_products_give_the_right_answers(shared, run, pattern, answer):
         (scale, offset, centre), rel=1e-4
     )
     assert first["valid"] == pytest.approx(valid, abs=0.01)
+
+
+def test_every_real_landsat_product_has_the_reflectance_that_its_mtl_gives(shared, run, tmp_path):
+    folder = shared / "products/landsat"
+    for mtl in sorted(folder.glob("*/*MTL.txt")):
+        entries = dict(reversed([line.strip().split(" = ") for line in mtl.read_text().splitlines() if " = " in line]))
+        level2, red = "_L2" in mtl.name, 4 if "LC08" in mtl.name else 3
+        sun = 1 if level2 else math.sin(math.radians(float(entries["SUN_ELEVATION"])))
+        for variable, number in [("red", red), *[("pan", 8)] * (not level2)]:
+            stored = read(mtl.with_name(entries[f"FILE_NAME_BAND_{number}"].strip('"')))
+            gain, bias = (float(entries[f"REFLECTANCE_{term}_BAND_{number}"]) for term in ("MULT", "ADD"))
+            expected = np.where(stored > 0, (stored * gain + bias) / sun, np.nan)
+            np.testing.assert_allclose(physical(mtl, variable=variable), expected, atol=1e-6)
+        heat = physical(mtl, variable="temperature" if level2 else "thermal")
+        assert 270 < np.nanmedian(heat) < 305 if level2 else 4 < np.nanmedian(heat) < 12
+    for source in [*folder.glob("L*"), *folder.glob("marburg*/*MTL.txt"), *shared.glob("products/sentinel2/*.zip")]:
+        assert run("info", source)[0] == 0
+        with through_a_job(source, tmp_path, overwrite=True):
+            assert np.nanmean(physical(tmp_path / "out.tif")) == pytest.approx(np.nanmean(physical(source)), rel=0.01)
+
+
+def test_sentinel2s_real_metadata_of_every_baseline(shared, tmp_path):
+    for index, source in enumerate(sorted(shared.glob("products/sentinel2/*/MTD*"))):
+        (safe := tmp_path / str(index)).mkdir()
+        root = ElementTree.parse(shutil.copyfile(source, safe / source.name))
+        name = next(each.text for each in root.iter("IMAGE_FILE") if each.text.endswith(("B04", "B04_10m")))
+        (safe / name).parent.mkdir(parents=True)
+        suffix = ".tif" if 'imageFormat="GeoTIFF"' in source.read_text("utf-8") else ".jp2"
+        write_tiff(safe / (name + suffix), np.uint16([[[0, 3000, 65535]]]), **UTM)
+        expected = 0.2 if float(root.findtext(".//PROCESSING_BASELINE")) >= 4 else 0.3
+        np.testing.assert_allclose(physical(safe), [[[np.nan, expected, np.nan]]], atol=1e-6)
+
+
+@pytest.mark.parametrize(("level", "first"), [("1B", 0.048697), ("1C", 0.048909), ("2A", 0.1)])
+def test_enmaps_real_metadata(shared, tmp_path, caplog, level, first):
+    with zipfile.ZipFile(shared / f"products/enmap/enmap_L{level}_gtif_qualification.zip") as archive:
+        archive.extractall(tmp_path, [name for name in archive.namelist() if "QL_" not in name])
+    for image in tmp_path.glob("*/*.TIF"):
+        bands = {"VNIR": 88, "SWIR": 130}.get(image.stem[-4:], 218)
+        write_tiff(image, np.full((bands, 4, 5), 1000, "int16" if level == "2A" else "uint16"))
+    values = physical(folder := next(tmp_path.iterdir()))
+    assert (len(values), values[0, 0, 0]) == (218, pytest.approx(first, abs=1e-6))
+    if level == "1B":
+        assert "20 rows" in caplog.text
+        np.testing.assert_array_equal(physical(folder, variable="swir"), values[88:])
+        assert load(image := next(folder.glob("*SWIR.TIF"))).profile.bands[0].wavelength == 904.78
+        rasterio.open(image, "w", "GTiff", 1000, 1024, 130, dtype="uint16", sparse_ok=True).close()
+        with rasterio.transform.RPCTransformer(dict(load(image).profile.grid.rpcs)) as rpcs:
+            assert rpcs.xy(0, 0, 1040) == pytest.approx((10.794, 47.783), abs=1e-3)
 
 
 def test_real_products_lie_the_right_way_up_and_in_the_right_place(shared):

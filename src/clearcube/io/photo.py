@@ -1,19 +1,17 @@
 """PNG, JPEG and WebP, and TIFF where it holds a photo. GDAL has the pixels: Pillow cuts 16-bit colour to 8 bits."""
 
 import base64
-import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clearcube.io.location import Location
+from clearcube.io.notes import note
 from clearcube.io.picture import DRIVERS, LAYOUT, read_header
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Grid
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
-
-logger = logging.getLogger(__name__)
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 ICC = "SOURCE_ICC_PROFILE"
@@ -35,7 +33,7 @@ def as_shown(scene: Scene, path: Location, driver: str) -> Scene:
         domains["COLOR_PROFILE"] = colours
     if orientation > 1:
         if picture.is_calibrated:
-            logger.warning("%s: is turned upright, so the result leaves out its lens's calibration", path)
+            note(path, "is turned upright, so the result leaves out its lens's calibration")
         grid = Grid(grid.columns, grid.rows) if orientation > 4 else grid
         picture = picture.reframed(grid.window.shape, transposed=orientation > 4)
     profile = replace(profile, grid=grid, tags=tags, domains=domains, picture=picture)

@@ -13,6 +13,7 @@ from clearcube.io.envi.names import TIFF, data_file_of, header_of_tiff, headers_
 from clearcube.io.folders import product_in
 from clearcube.io.location import Location, Where
 from clearcube.io.location.local import unreadable
+from clearcube.io.notes import quietly
 from clearcube.io.products.capture import calibrated
 from clearcube.io.products.common import refuse_variable
 from clearcube.io.spectral import with_spectral_tags
@@ -50,7 +51,7 @@ def files_of(where: Where) -> list[str]:
     """Those that a scene is read from. A plain GeoTIFF need not be opened for that, nor a damaged scene refused."""
     path = Location.of(where)
     if path.suffix.lower() not in TIFF or products.module_of(path) or (path.path and header_of_tiff(path)):
-        with suppress(ClearcubeError):
+        with suppress(ClearcubeError), quietly():
             return list(open_scene(path, products.Request(clear=True)).files)
     beside = [path.parent / f"{path.name}{suffix}" for suffix in (".aux.xml", ".msk") if path.path]
     return [str(each) for each in (path, *beside) if each.exists()]

@@ -22,6 +22,7 @@ class Names(NamedTuple):
 _SCENE = r"l[cotem]0\d_l[12]\w\w_\d{6}_\d{8}_\d{8}_0[12]_\w\w"
 _TILE = r"l[cote]0\d_(?:cu|ak|hi)_\d{6}_\d{8}_\d{8}_(?:02|c01_v01)"
 LANDSAT = f"{_SCENE}|{_TILE}"
+_NEVER = "(?!)"
 _MTL_FORMS = (".txt", ".xml", ".json")
 PRODUCTS = {
     "landsat": Names(
@@ -32,8 +33,13 @@ PRODUCTS = {
         r"()mtd_msil(?:1c|2a)\.xml",
         r".*_b(\d\d|8a)_[126]0m\.jp2|(l2a_)?t\d\d[a-z]{3}_\d{8}t\d{6}_b(\d\d|8a)(_[126]0m)?\.(jp2|tiff?)",
     ),
-    "enmap": Names(r"(enmap.*-)metadata\.xml", r"enmap.*-spectral_image.*\.(tif|bsq|bil|bip|jp2)"),
+    "enmap": Names(
+        r"(enmap.*-)metadata\.xml", r"enmap.*-spectral_image(_vnir|_swir)?(_cog)?\.(tiff?|geotiff|bsq|bil|bip|hdr|jp2)"
+    ),
+    "hls": Names(_NEVER, r"hls\.?[ls]30\..*[._]b(\d\d|8a)(_\w+)?\.tiff?"),
     "modis": Names(r".*\.hdf"),
+    "viirs": Names(r"(?:vnp|vj\d)\d\d.*\.h5"),
+    "eos_layer": Names(_NEVER, r"(m[oyc]d|vnp|vj\d)(09|11|13|43)\w+\.(\d{3}_|a\d{7}).*\.tiff?"),
     "emit": Names(r".*\.nc"),
     "prisma": Names(r".*\.he5"),
     "neon": Names(r".*\.h5"),

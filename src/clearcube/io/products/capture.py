@@ -4,7 +4,6 @@ Counts and references share each detector's gain. A method would level that in o
 calibration comes first.
 """
 
-import logging
 import re
 from dataclasses import dataclass, replace
 
@@ -15,13 +14,12 @@ from clearcube.io import envi
 from clearcube.io.envi.header import is_header
 from clearcube.io.envi.names import data_file_of
 from clearcube.io.location import Location
+from clearcube.io.notes import note
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import HISTORY, Profile
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
-
-logger = logging.getLogger(__name__)
 
 _KIND = r"(white_?dark|white|dark)"
 _REFERENCE = re.compile(rf"{_KIND}|(?:(.+?)[-_ ])?{_KIND}[-_ ]?ref(?:erence)?(?:[-_ ](.+))?", re.IGNORECASE)
@@ -64,7 +62,7 @@ def calibrated(scene: Scene, header: Location, variable: str | None) -> Scene | 
     exposure = _exposures(white.profile) / _exposures(profile)
     read = _Reflectance(scene, dark, levels["white"], levels.get("whitedark", dark), np.nan_to_num(exposure, nan=1))
     named = " and ".join(each.name for each in headers.values())
-    logger.warning("%s: is calibrated to reflectance by %s", scene.name, named)
+    note(scene.name, f"is calibrated to reflectance by {named}")
     profile = replace(
         profile,
         bands=tuple(replace(band, scale=1.0, offset=0.0) for band in profile.bands),

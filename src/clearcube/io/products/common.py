@@ -1,8 +1,7 @@
 """What several products' readers need."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -13,6 +12,7 @@ import numpy as np
 from clearcube.errors import ClearcubeError, InputError, OptionError
 from clearcube.io import dates
 from clearcube.io.location import Location
+from clearcube.io.notes import note
 from clearcube.io.validity import with_valid
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
@@ -20,8 +20,6 @@ from clearcube.raster.gaps import with_masks
 from clearcube.raster.profile import Band, Profile
 from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 RADIANCE = "W/(m2 sr um)"
@@ -54,6 +52,26 @@ def chosen(path: Location, variable: str, names: Mapping[str, T]) -> list[T]:
     return [known[item] for item in items]
 
 
+def finest(
+    path: Location,
+    held: Mapping[str, Mapping[str, T]],
+    variable: str | None,
+    usual: Callable[[T], bool] = lambda band: True,
+) -> tuple[str, list[T]]:
+    """The finest pixel size that has the bands, and those. The variable names bands, or a pixel size.
+
+    `held` has the bands by their names at each size, from the finest.
+    """
+    if (wanted := (variable or next(iter(held))).strip().lower()) in held:
+        bands = list(dict.fromkeys(held[wanted].values()))
+        return wanted, list(filter(usual, bands)) or bands[:1]
+    chosen(path, wanted, {name: band for names in held.values() for name, band in names.items()})
+    for size, names in held.items():
+        with suppress(OptionError):
+            return size, chosen(path, wanted, names)
+    raise OptionError(f"{path}: has {variable} at no one pixel size; give --variable from one of {', '.join(held)}")
+
+
 def is_rescaled(scene: Scene) -> bool:
     """Whether a file that is named like a product's band gives its own scale, as a result of ours does."""
     return any((band.scale, band.offset) != (1, 0) for band in scene.profile.bands)
@@ -62,10 +80,10 @@ def is_rescaled(scene: Scene) -> bool:
 def note_alone(path: Location, metadata: str, *, known: bool = False) -> None:
     """`known` says that all such products have one scale and offset."""
     outcome = "taking the scale and offset that all such products have" if known else "its values stay as stored"
-    logger.warning("%s: is part of a product, but has no %s with it; %s", path, metadata, outcome)
+    note(path, f"is part of a product, but has no {metadata} with it; {outcome}")
 
 
-def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float, day: str) -> Scene:
+def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float | None, day: str) -> Scene:
     """The scene with what the product's metadata, at `path`, says about it."""
     if len(bands) != len(scene.profile.bands):
         raise InputError(f"{scene.name}: has other bands than {path.name} lists; download the product again")
@@ -77,7 +95,7 @@ def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float
         tags=tags | ({dates.TAG: day[:10]} if day else {}),
     )
     scene = replace(scene, profile=profile, files=tuple(dict.fromkeys([*scene.files, str(path)])))
-    return with_valid(scene, missing=[nodata])  # a file that was cut from the product may have a nodata of its own
+    return with_valid(scene, missing=[] if nodata is None else [nodata])  # a cut of a product may have its own too
 
 
 def joined(name: str, scenes: Sequence[Scene]) -> Scene:
@@ -99,7 +117,7 @@ def joined(name: str, scenes: Sequence[Scene]) -> Scene:
 def without_clouds(scene: Scene, quality: Scene | None, cloudy: Callable[[Array], Array]) -> Scene:
     """`quality` covers the same ground, in pixels that may be a whole factor larger."""
     if quality is None:
-        logger.warning("%s: its quality band is missing, so its clouds are not masked", scene.name)
+        note(scene.name, "has no quality band with it, so its clouds are not masked")
         return scene
     grid = scene.profile.grid
     factor = max(grid.rows // quality.profile.grid.rows, 1)

@@ -1,4 +1,4 @@
-"""MODIS at 500 m, as HDF4: daily reflectance (MOD09GA, MYD09GA) and nadir reflectance (MCD43A4)."""
+"""MODIS's land products, as HDF4."""
 
 import re
 import threading
@@ -8,66 +8,46 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import rasterio
 
 from clearcube.errors import InputError, needs_extra
-from clearcube.io import dates
 from clearcube.io.blocks import decoded_once
 from clearcube.io.location import Location
 from clearcube.io.products import Request
-from clearcube.io.products.common import chosen, described, parsing, without_clouds
-from clearcube.raster import Array
-from clearcube.raster.encoding import Block, Encoding
-from clearcube.raster.profile import Band, Grid, Profile
-from clearcube.raster.scene import Scene
+from clearcube.io.products.common import parsing, without_clouds
+from clearcube.io.products.eos import Granule
+from clearcube.raster.encoding import Block
+from clearcube.raster.scene import Scene, plain_profile
 from clearcube.raster.window import Window
 
-# Each band's name, and its first and last nanometre.
-_BANDS = [
-    ("red", 620, 670),
-    ("nir", 841, 876),
-    ("blue", 459, 479),
-    ("green", 545, 565),
-    ("nir2", 1230, 1250),
-    ("swir1", 1628, 1652),
-    ("swir2", 2105, 2155),
-]
-_FIELDS = ("sur_refl_b0{}_1", "Nadir_Reflectance_Band{}")
-_STATE = "state_1km_1"
-_SINUSOIDAL = "+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R=6371007.181 +units=m"
+_TYPES = {5: "f4", 6: "f8", 20: "i1", 21: "u1", 22: "i2", 23: "u2", 24: "i4", 25: "u4"}  # by HDF4's numbers
 _LOCK = threading.Lock()  # HDF4 is not safe for threads
 
 
 def read(path: Location, request: Request) -> Scene:
-    with _opened(path) as file, parsing(path, "MODIS file"):
-        shapes, text = {name: facts[1] for name, facts in file.datasets().items()}, file.attributes()
-        pattern = next((pattern for pattern in _FIELDS if pattern.format(1) in shapes), None)
-        if pattern is None:
-            raise InputError(f"{path}: is not MOD09GA, MYD09GA or MCD43A4; convert it to GeoTIFF")
-        aliases = {alias: str(number) for number, band in enumerate(_BANDS, 1) for alias in (f"B{number}", band[0])}
-        numbers = chosen(path, request.variable, aliases) if request.variable else list("1234567")
-        attributes = file.select(pattern.format(1)).attributes()
-        scale = min(attributes["scale_factor"], 1 / attributes["scale_factor"])  # MOD09GA's divides
-        (west, north), (east, south) = (
-            map(float, re.findall(rf"{corner}=\((.*?),(.*?)\)", text["StructMetadata.0"])[0])
-            for corner in ("UpperLeftPointMtrs", "LowerRightMtrs")
-        )
-        nodata = attributes["_FillValue"]
+    with parsing(path, "MODIS file"):
+        scene = _granule(path).scene(request)
+        if not (request.clear and (daily := re.match(r"(M[OY]D09G)Q(\.A\d{7}\.h\d\dv\d\d)", path.name, re.IGNORECASE))):
+            return scene
+        # The flags of the 250 m bands lie in that day's product of 500 m.
+        others = [each for each in path.siblings(f"{daily[1]}A{daily[2]}") if each.suffix.lower() == ".hdf"]
+        return _granule(others[-1]).clear(scene) if others else without_clouds(scene, None, np.isnan)
 
-    def layers(names: list[str], dtype: str) -> Scene:
-        rows, columns = shapes[names[0]]
-        transform = (east - west) / columns, 0, west, 0, (south - north) / rows, north
-        grid = Grid(rows, columns, transform, rasterio.CRS.from_proj4(_SINUSOIDAL).to_wkt())
-        profile = Profile(grid, (Band(),) * len(names), Encoding(np.dtype(dtype)))
-        # HDF4 decodes a field from its start.
-        return decoded_once(Scene(str(path), profile, partial(_read, path, names)), (rows, columns))
 
-    facts = (_BANDS[int(number) - 1] for number in numbers)
-    bands = [Band(name, (first + last) / 2, last - first, scale=scale) for name, first, last in facts]
-    # MCD43A4 stands for the middle of its 16 days, which only the granule's name gives.
-    day = dates.date_in("".join(re.findall(r"\.A\d{7}\.", text.get("CoreMetadata.0", ""))[:1]), str(path))
-    scene = described(layers(list(map(pattern.format, numbers)), "int16"), path, bands, nodata, str(day or ""))
-    return without_clouds(scene, layers([_STATE], "uint16"), _cloudy) if request.clear and _STATE in shapes else scene
+def _granule(path: Location) -> Granule:
+    with _opened(path) as file:
+        images = {name: facts for name, facts in file.datasets().items() if len(facts[1]) == 2 and facts[2] in _TYPES}
+        attributes, texts = {name: file.select(name).attributes() for name in images}, file.attributes()
+
+    def pixels(name: str) -> Scene:
+        _, shape, code, _ = images[name]
+        profile = plain_profile(str(path), shape, np.dtype(_TYPES[code]))
+        return decoded_once(Scene(str(path), profile, partial(_read, path, name)), shape)  # from a field's start
+
+    title = re.findall(r'LOCALGRANULEID[^"]*"([^"]*)', texts.get("CoreMetadata.0", ""))
+    shapes = {name: facts[1] for name, facts in images.items()}
+    return Granule(
+        path, shapes, attributes, pixels, texts.get("StructMetadata.0", ""), title[0] if title else path.name
+    )
 
 
 @contextmanager
@@ -86,12 +66,6 @@ def _opened(path: Location) -> Iterator[Any]:
         raise InputError(f"{path}: is no whole HDF4 file ({error}); download it again") from error
 
 
-def _read(path: Location, names: list[str], window: Window) -> Block:
+def _read(path: Location, name: str, window: Window) -> Block:
     with _opened(path) as file, parsing(path, "MODIS file"):
-        return Block(np.stack([file.select(name).get([window.top, window.left], list(window.shape)) for name in names]))
-
-
-def _cloudy(state: Array) -> Array:
-    """Cloudy or mixed; shadow, the internal cloud flag, or next to a cloud; or thick cirrus."""
-    flags: Array = np.isin(state & 3, (1, 2)) | (state & (1 << 2 | 1 << 10 | 1 << 13) != 0) | (state >> 8 & 3 == 3)
-    return flags
+        return Block(file.select(name).get([window.top, window.left], list(window.shape))[None])

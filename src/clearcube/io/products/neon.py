@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from clearcube.io.envi.place import translate
 from clearcube.io.location import Location
-from clearcube.io.products import Request, hdf5
+from clearcube.io.products import Request, hdf5, viirs
 from clearcube.io.products.common import described, refuse_variable
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
@@ -14,7 +14,7 @@ def read(path: Location, request: Request) -> Scene | None:
     with hdf5.opened(path, "HDF5") as file:
         site = next((name for name in file if f"{name}/Reflectance/Reflectance_Data" in file), None)
         if site is None:
-            return None
+            return viirs.read(path, request)  # under a name of the user's
         refuse_variable(path, request.variable)
         group = file[site]["Reflectance"]
         data, place, spectra = (

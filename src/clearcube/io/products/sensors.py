@@ -72,6 +72,21 @@ MODIS = {
     "B6": Channel("swir1", 1628, 1652),
     "B7": Channel("swir2", 2105, 2155),
 }
+MODIS_TEMPERATURE = Channel("temperature", 10780, 11280)  # band 31
+VIIRS = {
+    "I1": Channel("red", 600, 680),
+    "I2": Channel("nir", 850, 880),
+    "I3": Channel("swir1", 1580, 1640),
+    "M1": Channel("violet", 402, 422),
+    "M2": Channel("coastal", 436, 454),
+    "M3": Channel("blue", 478, 498),
+    "M4": Channel("green", 545, 565),
+    "M5": Channel("red", 662, 682),
+    "M7": Channel("nir", 846, 885),
+    "M8": Channel("nir2", 1230, 1250),
+    "M10": Channel("swir1", 1580, 1640),
+    "M11": Channel("swir2", 2225, 2275),
+}
 
 
 def aliases(sensor: Sensor) -> dict[str, str]:

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from clearcube.errors import MissingInputError, OptionError
+from clearcube.errors import MissingInputError
 from clearcube.io import gdal
 from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import (
-    chosen,
     described,
+    finest,
     is_rescaled,
     joined,
     note_alone,
@@ -92,20 +92,10 @@ def _files(metadata: Location, root: ElementTree.Element) -> _Files:
 
 
 def _choose(path: Location, files: _Files, variable: str | None) -> tuple[str, list[str]]:
-    """The finest pixel size that has the bands, and those. The variable names bands, or a pixel size."""
-    held = {size: {name: band for name, band in MSI.items() if name in files[size]} for size in sorted(files)}
-    if not (held := {size: bands for size, bands in held.items() if bands}):
+    held = {size: aliases({name: band for name, band in MSI.items() if name in files[size]}) for size in sorted(files)}
+    if not any(held.values()):
         raise MissingInputError(f"{path}: has no band file with it; unpack the whole SAFE folder")
-    if (wanted := (variable or min(held)).strip().lower()) in held:
-        return wanted, list(held[wanted])
-    chosen(path, wanted, aliases({name: band for bands in held.values() for name, band in bands.items()}))
-    for size, bands in held.items():
-        try:
-            return size, chosen(path, wanted, aliases(bands))
-        except OptionError:
-            continue
-    sizes = "; ".join(f"{size} has {','.join(bands)}" for size, bands in held.items())
-    raise OptionError(f"{path}: has {variable} at no one pixel size ({sizes}); choose among those, or sharpen it first")
+    return finest(path, {size: names for size, names in held.items() if names}, variable)
 
 
 def _band(root: ElementTree.Element, name: str) -> Band:
