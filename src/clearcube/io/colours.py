@@ -27,7 +27,7 @@ def with_colours(profile: Profile, count: int) -> Profile:
 
 def in_plain_colours(opened: gdal.Opened, path: Location, form: str = "{}") -> Scene:
     """`form` is that by which it was opened."""
-    scene, driver, palette = opened
+    scene, driver, palette, _ = opened
     placed = scene.profile.grid.is_placed
     coloured = not placed or palette is not None or scene.profile.bands[-1].colour in ("alpha", "black")
     if driver == "GTiff" and coloured and len(scene.profile.bands) <= 5:

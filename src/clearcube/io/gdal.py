@@ -36,6 +36,7 @@ _CACHE_BYTES = 2**26  # GDAL's own default is 5% of the machine's memory
 _SETTINGS = {
     "GDAL_TIFF_INTERNAL_MASK": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that shortcut reads a truncated file without complaint
+    "GDAL_DISABLE_READDIR_ON_OPEN": False,  # with the popular EMPTY_DIR, GDAL would see no header or sidecar
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # a file beside the input
 }
 _UNLESS_SET = {
@@ -56,10 +57,15 @@ class _Shared:
     """GDAL's cache and Python's warnings belong to the process. The first thread in sets them, and the last resets."""
 
     lock, users, changes = threading.RLock(), 0, ExitStack()
+    thread = threading.local()
 
 
 @contextmanager
 def environment() -> Iterator[None]:
+    """Entering it again costs nothing, so a caller may hold it around many small reads."""
+    if getattr(_Shared.thread, "inside", False):
+        yield
+        return
     with _Shared.lock:
         if not _Shared.users:
             _Shared.changes.callback(set_gdal_config, "GDAL_CACHEMAX", get_gdal_config("GDAL_CACHEMAX"))
@@ -69,10 +75,13 @@ def environment() -> Iterator[None]:
                 _Shared.changes.callback(_unfilter, warnings.filters[0])
         _Shared.users += 1
     try:
-        theirs = {*os.environ, *(getenv() if hasenv() else ())}
-        with rasterio.Env(**_SETTINGS, **{key: value for key, value in _UNLESS_SET.items() if key not in theirs}):
+        theirs = getenv() if hasenv() else {}
+        defaults = {key: value for key, value in _UNLESS_SET.items() if key not in theirs and key not in os.environ}
+        with rasterio.Env(**_SETTINGS, **defaults):
+            _Shared.thread.inside = True
             yield
     finally:
+        _Shared.thread.inside = False
         with _Shared.lock:
             _Shared.users -= 1
             if not _Shared.users:
@@ -110,6 +119,7 @@ class Opened(NamedTuple):
     driver: str
     palette: Array | None
     """(band, value): the colours that the scene's values stand for, if they are not measurements."""
+    subdatasets: tuple[str, ...]
 
 
 class _Handle:
@@ -177,7 +187,8 @@ def read(file: Location, form: str = "{}") -> Opened:
         others = handle.mount.among(dataset.files) if handle.mount else _files(dataset) if file.path else []
         files = tuple(dict.fromkeys(map(str, [file, *others])))
         scene = Scene(str(file), profile, _Reader(file, form, gap_bands, handle), files, gap_bands)
-        return Opened(_decoded_once(scene, dataset, file), dataset.driver, read_palette(dataset))
+        parts = tuple(dataset.tags(ns="SUBDATASETS").values())
+        return Opened(_decoded_once(scene, dataset, file), dataset.driver, read_palette(dataset), parts)
 
     return handle.run(described, _NO_RASTER)
 

@@ -21,15 +21,18 @@ from clearcube.raster.window import Window
 _STRIP_BYTES = 2**25
 
 
-def pages_of(path: Location) -> list[str]:
+def pages_of(opened: gdal.Opened) -> list[str]:
     """GDAL's form for each. Overviews and masks are none."""
-    with gdal.opened(path) as dataset:
-        numbers = re.findall(r"^GTIFF_DIR:(\d+):", "\n".join(dataset.tags(ns="SUBDATASETS").values()), re.MULTILINE)
-        promised = re.match(r"ImageJ=.*\nimages=(\d+)", dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""))
-        if promised and int(promised[1]) > max(len(numbers), dataset.count):  # ImageJ does so beyond 4 GiB
-            raise InputError(
-                f"{path}: lists only {len(numbers) or 1} of its stack's {promised[1]} pages; save it as BigTIFF or ENVI"
-            )
+    profile, numbers = (
+        opened.scene.profile,
+        re.findall(r"^GTIFF_DIR:(\d+):", "\n".join(opened.subdatasets), re.MULTILINE),
+    )
+    promised = re.match(r"ImageJ=.*\nimages=(\d+)", profile.tags.get("TIFFTAG_IMAGEDESCRIPTION", ""))
+    if promised and int(promised[1]) > max(len(numbers), len(profile.bands)):  # ImageJ does so beyond 4 GiB
+        raise InputError(
+            f"{opened.scene.name}: lists only {len(numbers) or 1} of its stack's {promised[1]} pages; "
+            "save it as BigTIFF or ENVI"
+        )
     return [f"GTIFF_DIR:{number}:{{}}" for number in sorted(map(int, numbers))] or ["{}"]
 
 

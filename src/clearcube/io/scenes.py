@@ -31,7 +31,8 @@ def open_scene(where: Where, request: products.Request = products.Request(), *, 
             path = product_in(path) or path
         if path.is_archive:
             raise InputError(f"{path}: holds no one scene or product; name one of its files, as in {path}/scene.tif")
-        scene = products.read(path, request) or _open(path, request.variable, classes)
+        with gdal.environment():
+            scene = products.read(path, request) or _open(path, request.variable, classes)
     except OSError as error:
         if isinstance(error, ClearcubeError):
             raise
@@ -87,7 +88,7 @@ def _open(path: Location, variable: str | None, classes: bool) -> Scene:
 def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, classes: bool) -> Scene:
     """With what GDAL leaves out."""
     is_tiff = opened.driver == "GTiff"
-    forms = pages.pages_of(path) if is_tiff else ["{}"]
+    forms = pages.pages_of(opened) if is_tiff else ["{}"]
     if len(forms) == 1:
         refuse_variable(path, variable)
     elif variable is not None:

@@ -36,6 +36,11 @@ def unwrapped(read: Read) -> tuple[Read, list[Hide]]:
     return source, [*hides, read.hide]
 
 
+def with_hidden(scene: Scene, hide: Hide) -> Scene:
+    """The scene with more gaps, the same in all bands. A Dask array stays one."""
+    return replace(scene, read=_Hiding(scene.read, hide), gap_bands=max(scene.gap_bands, 1))
+
+
 def with_nodata(scene: Scene, nodata: float) -> Scene:
     """The scene with one more value that marks gaps."""
     encoding = scene.profile.encoding

@@ -35,7 +35,7 @@ class Local(Location):
     def text(self) -> str:
         return str(self.spelt)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.start / self.spelt
 
@@ -51,7 +51,7 @@ class Local(Location):
     def parent(self) -> "Local":
         return Local(self._named.parent, self.start)
 
-    @property
+    @cached_property
     def _named(self) -> Path:
         return Path(self.identity) if self.spelt.name in ("", "..") else self.spelt
 
