@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from catalogues import searches
 from PIL import Image
 from scenes import landscape, noisy, write_envi
 from seasons import files
@@ -26,6 +27,8 @@ def test_examples_run(tmp_path, monkeypatch, run, language, code):
     files(tmp_path)
     (tmp_path / "photos").mkdir()
     Image.fromarray(cube[0].astype("uint8")).save(tmp_path / "photos" / "photo.png")
+    if "sentinel2.json" in code:
+        searches(tmp_path)
     if language == "python":
         exec(code, {"array": cube})
     else:

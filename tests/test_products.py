@@ -23,7 +23,7 @@ import clearcube
 from clearcube.io.products import Request
 from clearcube.io.scenes import product_of
 from clearcube.raster.window import Window
-from clearcube.sources.dates import date_of
+from clearcube.sources.dated import date_of
 from clearcube.sources.scenes import load
 
 CENTRES = np.array([450.0, 550, 950, 940, 2200])

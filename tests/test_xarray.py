@@ -11,6 +11,7 @@ from scenes import UTM, counts, read, write_tiff
 from seasons import files, on
 
 import clearcube
+from clearcube.sources.scenes import load
 
 BICUBIC = {"scale": 2, "method": "bicubic"}
 
@@ -75,6 +76,29 @@ def test_an_unpacked_result_is_saved_without_wrapping_around(tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "out.tif"), result)
 
 
+@pytest.mark.parametrize(
+    ("attrs", "hidden"),
+    [
+        ({"_FillValue": -1, "missing_value": [-2, -3]}, [0, 1, 2]),
+        ({"valid_range": np.int16([-2, 16000])}, [2, 4]),
+        ({"valid_min": np.int16(-1), "_FillValue": 16001}, [1, 2, 4]),
+        ({"valid_max": np.int16(16000)}, [4]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*multiple fill values")
+def test_cfs_gaps_are_found_packed_or_not(attrs, hidden):
+    packed = xarray.DataArray(np.int16([[-1, -2, -3, 16000, 16001, 5]]), dims=("y", "x"), attrs=attrs)
+    packed.attrs |= {"scale_factor": np.float32(1e-4), "add_offset": np.float32(3)}
+    for array in (packed, xarray.decode_cf(packed.to_dataset(name="a")).a):
+        scene = load(array)
+        assert np.flatnonzero(np.isnan(scene.floats(scene.profile.grid.window))).tolist() == hidden
+
+
+def test_a_packed_range_is_not_held_against_values_that_were_computed():
+    kelvin = xarray.DataArray(np.full((2, 2), 300.0), attrs={"valid_range": np.uint16([7500, 65535])})
+    assert clearcube.info(kelvin).bands[0].valid == 1
+
+
 def test_wavelengths_are_read_from_a_coordinate():
     array = xarray.DataArray(counts(8), {"wavelength": np.arange(400, 1200, 100)}, ["wavelength", "line", "sample"])
     changed = (clearcube.denoise(array, bands="600nm") != array).any(["line", "sample"])
@@ -130,7 +154,7 @@ def test_what_is_no_scene_is_refused(path):
     array = rioxarray.open_rasterio(path)
     for call, words in {
         lambda: clearcube.denoise(array.expand_dims(time=2)): "at most one more",
-        lambda: clearcube.denoise(array.to_dataset(name="scene")): "is a Dataset",
+        lambda: clearcube.denoise(xarray.Dataset({"line": array.x})): "no variable with rows and columns",
         lambda: clearcube.denoise(array, window=(0, 0, 5, 5)): "isel",
         lambda: clearcube.denoise(array, path, overwrite=True): "is an input",
         lambda: clearcube.fuse(array, array): "named time",

@@ -1,7 +1,7 @@
 """The job `denoise`."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Unpack, overload
 
@@ -13,10 +13,10 @@ from clearcube.methods import make_method
 from clearcube.raster import Array
 from clearcube.raster.bands import Bands, spelt_bands
 from clearcube.run.provenance import Provenance
-from clearcube.run.scenes import Paths, Restoration
+from clearcube.run.scenes import Paths, Restoration, Result
 from clearcube.run.writing import Writing
 from clearcube.sources.scenes import Reading
-from clearcube.sources.types import AnyArray, Box, DataArray, FilePath, Masks, Source
+from clearcube.sources.types import AnyArray, Box, DataArray, Dataset, FilePath, Masks, Scenes, Stored
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +33,14 @@ class Options(SceneOptions, total=False):
 @overload
 def denoise(scene: AnyArray, out: None = None, **options: Unpack[Options]) -> AnyArray: ...
 @overload
-def denoise(scene: Array | DataArray, out: FilePath, **options: Unpack[Options]) -> Path: ...
+def denoise(scene: Array | DataArray | Dataset, out: FilePath, **options: Unpack[Options]) -> Path: ...
 @overload
-def denoise(scene: FilePath | Sequence[FilePath], out: FilePath, **options: Unpack[Options]) -> Path | list[Path]: ...
+def denoise(scene: Stored | Iterable[Stored], out: FilePath, **options: Unpack[Options]) -> Path | list[Path]: ...
+@overload
+def denoise(scene: Stored | Iterable[Stored], out: None = None, **options: Unpack[Options]) -> DataArray: ...
 @documented()
 def denoise(
-    scene: Source | Sequence[FilePath],
+    scene: Scenes,
     out: FilePath | None = None,
     *,
     bands: Bands | None = None,
@@ -52,6 +54,7 @@ def denoise(
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     window: Box = None,
     bounds: Box = None,
     cog: bool = False,
@@ -62,7 +65,7 @@ def denoise(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> Array | DataArray | Path | list[Path]:
+) -> Result:
     """Remove noise, stripes, dead lines and impulses from a scene, in any units and with no parameters.
 
     Args:
@@ -77,7 +80,8 @@ def denoise(
         device: Denoising runs on the CPU; any other choice gets a note.
 
     Returns:
-        The path of the data file if `out` is given, a list of them for a batch, and otherwise an array like the scene.
+        The path of the data file if `out` is given, a list of them for a batch, and otherwise an array like the scene,
+        which for a file is a DataArray.
 
     Raises:
         ClearcubeError: For a scene, an option or an output that cannot be used. Nothing is written then. In a
@@ -100,6 +104,6 @@ def denoise(
     return Restoration(
         Provenance("denoise", {"method": method, **options, **spelt}),
         lambda source: ([source], denoiser),
-        Reading(mask, nodata, variable, window, bounds),
+        Reading(mask, nodata, variable, window, bounds, channel_axis),
         Writing.parse(dtype, cog, overwrite),
     ).run(scene, Paths(out, residual, report), Resources.parse(workers, memory, progress), scheduler)

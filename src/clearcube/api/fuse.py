@@ -17,9 +17,9 @@ from clearcube.run.provenance import Provenance
 from clearcube.run.series import Fusion, make_fuser
 from clearcube.run.writing import Writing
 from clearcube.sources.series import SeriesReading, open_series
-from clearcube.sources.types import Box, DataArray, Dates, FilePath, SeriesSource, Source
+from clearcube.sources.types import Box, DataArray, Dataset, Dates, FilePath, SeriesSource, Source, Stored
 
-Cube = TypeVar("Cube", bound=DataArray)
+Cube = TypeVar("Cube", bound=DataArray | Dataset)
 Images = dict[date, Array]
 
 
@@ -52,6 +52,8 @@ def fuse(
 def fuse(
     fine: Mapping[Any, Source], coarse: SeriesSource, *, uncertainty: Literal[True], **options: Unpack[Options]
 ) -> dict[str, Images]: ...
+@overload
+def fuse(fine: Stored | Sequence[Stored], coarse: SeriesSource, **options: Unpack[Options]) -> DataArray: ...
 @documented()
 def fuse(
     fine: SeriesSource,
@@ -72,6 +74,7 @@ def fuse(
     dtype: DTypeLike | None = None,
     format: str = "tif",
     variable: str | None = None,
+    channel_axis: int | None = None,
     window: Box = None,
     bounds: Box = None,
     cog: bool = False,
@@ -88,9 +91,9 @@ def fuse(
 
     Args:
         fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays,
-            or a DataArray with a time dimension.
+            STAC items, a time stack, or a netCDF file, Zarr store, DataArray or Dataset with a time dimension.
         coarse: The same. They may have another CRS, grid, extent and unit.
-        out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates. Arrays need none.
+        out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates.
         dates: The dates to predict, as dates or text such as "2020-03-17" or "2020-03-01..2020-03-31". The default is
             every coarse date.
         ratio: How many fine pixels span a coarse one. It is needed only if the coarse images were resampled smoothly
@@ -103,7 +106,7 @@ def fuse(
         steps: For `stfmlp`: the training steps for each date. 0 leaves the networks untrained.
         seed: For `stfmlp`: chooses the random weights and the patches.
         mask: Rasters given as `fine` is. Where one is not 0, the image of its date and grid has no data. One without
-            a date applies to every image on its grid.
+            a date applies to every image on its grid. Classes, bits and areas are given as for `denoise`.
         format: Of the files: "tif", "envi", "bsq", "bil", "bip" or "npy".
         variable: The fine images' bands, such as "red,nir", or their array in a MATLAB file.
         report: A web page to write, with the series and its validation.
@@ -111,8 +114,8 @@ def fuse(
 
     Returns:
         For each date, its file if `out` is given, and otherwise an array of (band, row, column). For a DataArray
-        without `out`, a DataArray like it. With `uncertainty` and without `out`, one of those under each of the names
-        "fused" and "uncertainty": in a dictionary, or for a DataArray in a Dataset.
+        or a Dataset without `out`, one like it, and for files a DataArray. With `uncertainty` and without `out`, one
+        of those under each of the names "fused" and "uncertainty": in a dictionary, or else in a Dataset.
 
     Example:
         >>> paths = clearcube.fuse("fine", "coarse", "series", dates="2020-03-19..2020-03-23")
@@ -131,7 +134,7 @@ def fuse(
     }
     fuser = make_fuser(method, options, device, resources.workers)
     provenance = Provenance("fuse", {"method": method, **options, "device": device})
-    reading = SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds)
+    reading = SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds, channel_axis)
     with find_cluster(scheduler) as cluster:
         inputs = open_series(fine, coarse, reading, replace(resources, cluster=cluster))
         fusion = Fusion(provenance, fuser, inputs, writing, replace(resources, cluster=cluster, progress=progress))

@@ -4,16 +4,17 @@ from clearcube.api.shared import documented
 from clearcube.engine.budget import Resources
 from clearcube.run.inspection import SceneInfo, inspect
 from clearcube.sources.scenes import Reading
-from clearcube.sources.types import Masks, Source
+from clearcube.sources.types import Masks, Scenes
 
 
 @documented()
 def info(
-    scene: Source,
+    scene: Scenes,
     *,
     mask: Masks = None,
     nodata: float | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
 ) -> SceneInfo:
@@ -27,4 +28,6 @@ def info(
     Example:
         >>> noisiest = clearcube.info("scene.hdr").bands[0]
     """
-    return inspect(Reading(mask, nodata, variable).open(scene), Resources.parse(workers, memory))
+    return inspect(
+        Reading(mask, nodata, variable, channel_axis=channel_axis).open(scene), Resources.parse(workers, memory)
+    )

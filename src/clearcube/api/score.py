@@ -7,8 +7,9 @@ from clearcube.engine.budget import Resources
 from clearcube.metrics import Scores
 from clearcube.raster import Array
 from clearcube.run.scoring import score_scenes
+from clearcube.run.tables import ScoresByName
 from clearcube.sources.scenes import Reading
-from clearcube.sources.types import DataArray, FilePath, Masks, Source
+from clearcube.sources.types import DataArray, Dataset, FilePath, Masks, Source, StacItem
 
 
 class Options(ReadingOptions, total=False):
@@ -21,7 +22,7 @@ class Options(ReadingOptions, total=False):
 
 
 @overload
-def score(result: Array | DataArray, truth: Source, **options: Unpack[Options]) -> Scores: ...
+def score(result: Array | DataArray | Dataset | StacItem, truth: Source, **options: Unpack[Options]) -> Scores: ...
 @overload
 def score(result: FilePath, truth: Source, **options: Unpack[Options]) -> Scores | dict[str, Scores]: ...
 @documented()
@@ -37,6 +38,7 @@ def score(
     mask: Masks = None,
     nodata: float | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
 ) -> Scores | dict[str, Scores]:
@@ -62,5 +64,6 @@ def score(
     Example:
         >>> psnr = clearcube.score(clearcube.denoise(array), array).psnr
     """
-    reading, resources = Reading(mask, nodata, variable), Resources.parse(workers, memory)
-    return score_scenes(result, truth, reading, resources, peak=peak, scale=scale, luma=luma, lpips=lpips, vgg=vgg)
+    reading, resources = Reading(mask, nodata, variable, channel_axis=channel_axis), Resources.parse(workers, memory)
+    found = score_scenes(result, truth, reading, resources, peak=peak, scale=scale, luma=luma, lpips=lpips, vgg=vgg)
+    return ScoresByName(found) if isinstance(found, dict) else found

@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class ReadingOptions(TypedDict, total=False):
     nodata: float | None
     variable: str | None
+    channel_axis: int | None
     workers: int | None
     memory: int | str | None
 
@@ -39,14 +40,18 @@ class SceneOptions(JobOptions, total=False):
 
 
 _HELP = {
-    "scene": "A raster's or a product's path, a DataArray, or an array of (band, row, column) or (row, column) in which"
-    " NaN is nodata.",
+    "scene": "A raster's or a product's path, the files of its bands, a STAC item, a DataArray, a Dataset, or an "
+    "array of (band, row, column) or (row, column) in which NaN is nodata.",
     "out": "The file to write: .tif, .npy, .png, .jpg, .webp, or .hdr, .img, .bsq, .bil or .bip for ENVI. "
-    "An array needs none. A list of paths, a pattern or a folder of scenes is a batch, whose outputs are folders.",
-    "mask": "One or more rasters or arrays on the scene's grid. Where one is not 0, the scene has no data.",
+    "Without it the result stays in memory. Several scenes are a batch, whose outputs are folders.",
+    "mask": "One or more of: a raster or an array that hides where it is not 0; an SCL, Fmask or QA_PIXEL layer; "
+    '"FILE:classes=3,8-10", "FILE:keep=4,5" or "FILE:bits=1,3"; "clouds" for the scene\'s own quality layer; '
+    "a GeoJSON area, outside which there is no data.",
     "nodata": "A value that marks gaps in the inputs, besides any that they declare, and in the results.",
     "dtype": "The result's type, if not the input's. Values are rounded and clipped, never rescaled.",
-    "variable": 'The array of a MATLAB file, or a product\'s bands such as "red,nir" or "B04,B08".',
+    "variable": 'The bands of a product, a STAC item or a Dataset, such as "red,nir" or "B04,B08", or a file\'s array.',
+    "channel_axis": "The axis of the bands in arrays and .npy files, and in their results: -1 for (row, column, band). "
+    "The default is 0, but a shape that plainly has its bands last is then refused.",
     "window": "The only part to work on: its first column and row, from 0, and its width and height.",
     "bounds": "The same by west, south, east and north, in the scene's CRS.",
     "cog": "Whether to write Cloud-Optimized GeoTIFF.",

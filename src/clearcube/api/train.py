@@ -8,15 +8,14 @@ from pathlib import Path
 from clearcube.api.shared import documented
 from clearcube.engine.budget import Progress, Resources
 from clearcube.errors import OptionError
-from clearcube.io.folders import rasters_in
+from clearcube.io.folders import expanded
 from clearcube.io.location import Location
-from clearcube.io.products import Request
 from clearcube.methods import find_method, takes
 from clearcube.methods.upscale import check_scale
 from clearcube.raster.scene import Scene
 from clearcube.run.training import Course, Training
-from clearcube.sources.scenes import is_folder_of_scenes, listed, load, load_weights
-from clearcube.sources.types import FilePath, Source, is_path
+from clearcube.sources.scenes import Reading, listed, load_weights
+from clearcube.sources.types import FilePath, Source, is_path, located
 from clearcube.training import loop
 from clearcube.training.upscaling import find_lesson
 from clearcube.training.upscaling.pieces import gather, split
@@ -44,6 +43,7 @@ def train(
     seed: int = 0,
     nodata: float | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     device: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
@@ -98,8 +98,8 @@ def train(
     minutes = _MINUTES if minutes is None and steps is None else minutes
     plan = loop.Plan(minutes, steps, course.preset.rate if rate is None else rate, seed)
 
-    sources = listed(data)
-    groups = [_openers(source, nodata, Request(variable)) for source in sources]
+    sources = listed(located(data))
+    groups = [_openers(source, Reading(None, nodata, variable, channel_axis=channel_axis)) for source in sources]
     lesson = course.lesson(seed, device, None if vgg is None else str(vgg))
     gathered = gather(groups, scale, resources.memory, lesson.prepare)
     pieces = [piece for group in gathered for piece in group]
@@ -112,7 +112,5 @@ def train(
     return course.run(lesson, plan, pieces, {"data": names, "validation": validation}, resources)
 
 
-def _openers(source: Source, nodata: float | None, request: Request) -> list[Callable[[], Scene]]:
-    if is_path(source) and is_folder_of_scenes(source):
-        return [partial(load, path, nodata=nodata, request=request) for path in rasters_in(source)]
-    return [partial(load, source, nodata=nodata, request=request)]
+def _openers(source: Source, reading: Reading) -> list[Callable[[], Scene]]:
+    return [partial(reading.open, each) for each in (expanded([source]) if is_path(source) else [source])]

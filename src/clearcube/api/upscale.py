@@ -1,6 +1,6 @@
 """The job `upscale`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Required, Unpack, overload
@@ -11,11 +11,11 @@ from clearcube.api.shared import SceneOptions, documented
 from clearcube.engine.budget import Progress, Resources
 from clearcube.raster import Array
 from clearcube.run.provenance import Provenance
-from clearcube.run.scenes import Paths, Restoration
+from clearcube.run.scenes import Paths, Restoration, Result
 from clearcube.run.upscaling import make_upscaler, with_alpha
 from clearcube.run.writing import Writing
 from clearcube.sources.scenes import Reading
-from clearcube.sources.types import AnyArray, Box, DataArray, FilePath, Masks, Source
+from clearcube.sources.types import AnyArray, Box, DataArray, Dataset, FilePath, Masks, Scenes, Stored
 
 
 class Options(SceneOptions, total=False):
@@ -27,12 +27,14 @@ class Options(SceneOptions, total=False):
 @overload
 def upscale(scene: AnyArray, out: None = None, **options: Unpack[Options]) -> AnyArray: ...
 @overload
-def upscale(scene: Array | DataArray, out: FilePath, **options: Unpack[Options]) -> Path: ...
+def upscale(scene: Array | DataArray | Dataset, out: FilePath, **options: Unpack[Options]) -> Path: ...
 @overload
-def upscale(scene: FilePath | Sequence[FilePath], out: FilePath, **options: Unpack[Options]) -> Path | list[Path]: ...
+def upscale(scene: Stored | Iterable[Stored], out: FilePath, **options: Unpack[Options]) -> Path | list[Path]: ...
+@overload
+def upscale(scene: Stored | Iterable[Stored], out: None = None, **options: Unpack[Options]) -> DataArray: ...
 @documented()
 def upscale(
-    scene: Source | Sequence[FilePath],
+    scene: Scenes,
     out: FilePath | None = None,
     *,
     scale: int,
@@ -43,6 +45,7 @@ def upscale(
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     window: Box = None,
     bounds: Box = None,
     cog: bool = False,
@@ -53,7 +56,7 @@ def upscale(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> Array | DataArray | Path | list[Path]:
+) -> Result:
     """Give a scene or a photo smaller pixels, on the same ground and in the same units.
 
     Args:
@@ -64,7 +67,8 @@ def upscale(
         weights: A file that `train` wrote, to use in place of the shipped weights.
 
     Returns:
-        The path of the data file if `out` is given, a list of them for a batch, and otherwise an array like the scene.
+        The path of the data file if `out` is given, a list of them for a batch, and otherwise an array like the scene,
+        which for a file is a DataArray.
 
     Example:
         >>> big = clearcube.upscale(array, scale=2)
@@ -80,6 +84,6 @@ def upscale(
     return Restoration(
         Provenance("upscale", options, getattr(upscaler, "weights", None)),
         partial(with_alpha, upscaler),
-        Reading(mask, nodata, variable, window, bounds),
+        Reading(mask, nodata, variable, window, bounds, channel_axis),
         Writing.parse(dtype, cog, overwrite),
     ).run(scene, Paths(out, None, report), Resources.parse(workers, memory, progress), scheduler)

@@ -29,6 +29,7 @@ def validate(
     mask: SeriesSource | None = None,
     nodata: float | None = None,
     variable: str | None = None,
+    channel_axis: int | None = None,
     window: Box = None,
     bounds: Box = None,
     device: str | None = None,
@@ -50,7 +51,7 @@ def validate(
     options = {"preset": preset, "patch": patch, "steps": steps, "seed": seed or None}
     fuser = make_fuser(method, options, device, resources.workers)
     inputs = open_series(
-        fine, coarse, SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds), resources
+        fine, coarse, SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds, channel_axis), resources
     )
     if not (found := withhold_each(inputs, fuser, replace(resources, progress=progress))):
         raise InputError(

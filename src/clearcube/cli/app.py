@@ -24,7 +24,9 @@ class Reading:
     nodata: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
     """A value that marks gaps, besides any that a file declares."""
     variable: str | None = None
-    """The array of a MATLAB file, or a product's bands, such as red,nir or B04,B08."""
+    """The bands of a product, a STAC item or a cube, such as red,nir or B04,B08, or the array of a file."""
+    channel_axis: Annotated[int | None, Parameter(allow_leading_hyphen=True)] = None
+    """The axis of the bands in .npy files: -1 for (row, column, band). The default is 0."""
     workers: int | None = None
     """The number of threads. The default is one for each core, as far as the memory allows."""
     memory: str | None = None
@@ -35,7 +37,8 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Masked(Reading):
     mask: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    """A raster on the scene's grid, with one band or one for each. Where it is not 0, there is no data. Repeatable."""
+    """A raster that hides where it is not 0, an SCL, Fmask or QA_PIXEL file, FILE:classes=3,8-10, FILE:keep=4,5,
+    FILE:bits=1,3, a GeoJSON area to keep, or clouds for the scene's own quality layer. Repeatable."""
 
 
 @Parameter(name="*")

@@ -5,12 +5,11 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from clearcube.metrics import Scores, Validation
-    from clearcube.run.inspection import BandInfo, SceneInfo
+    from clearcube.run.inspection import SceneInfo
     from clearcube.run.training import Training
 
 
@@ -47,33 +46,6 @@ def info_json(scene: "SceneInfo") -> str:
     return as_json(vars(scene) | {"bands": bands})
 
 
-def info_text(scene: "SceneInfo") -> str:
-    gaps = [f"{scene.nodata:g}"] if scene.nodata is not None else []
-    facts = {
-        "scene": scene.name,
-        "size": f"{scene.columns} columns, {scene.rows} rows, {len(scene.bands)} bands of {scene.dtype}",
-        "nodata": ", ".join(gaps + ["a mask"] * scene.masked) or "none",
-        "scale": _common([band.scale for band in scene.bands], 1),
-        "offset": _common([band.offset for band in scene.bands], 0),
-        "CRS": scene.crs or "none",
-        "transform": scene.transform and ", ".join(f"{term:.12g}" for term in scene.transform),
-        "GCPs": scene.gcps,
-        "RPCs": scene.rpcs and "yes",
-        "wavelength": scene.wavelength_units,
-    }
-    for flag in sorted({flag for band in scene.bands for flag in band.flags}):
-        facts[flag] = _ranges(sorted(band.index + 1 for band in scene.bands if flag in band.flags))
-    rows = [("band", "wavelength", "noise", "SNR dB", "valid", "notes"), *map(_band_row, scene.bands)]
-    lines = [f"{key:<11}{value}" for key, value in facts.items() if value]
-    lines += ["", *("{:>4} {:>10} {:>10} {:>7} {:>6}  {}".format(*row).rstrip() for row in rows)]
-    return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def scores_json(scores: "Scores | Mapping[str, Scores]") -> str:
     from clearcube.metrics import mean_scores
 
@@ -84,21 +56,16 @@ def scores_json(scores: "Scores | Mapping[str, Scores]") -> str:
 
 
 def scores_table(rows: Iterable[tuple[str, "Scores"]], title: str = "") -> str:
-    forms = {"psnr": ".2f", "ssim": ".4f", "sam": ".3f", "cc": ".4f", "ergas": ".4g", "rmse": ".4g", "lpips": ".4f"}
-    lines = [
-        [printable(name), *(format(value, forms[key]) for key, value in vars(row).items() if key in forms)]
-        for name, row in rows
-    ]
-    lines.insert(0, [title, *map(str.upper, forms)][: len(lines[0])])
-    width = max(len(line[0]) for line in lines)
-    return "\n".join(name.ljust(width) + "".join(cell.rjust(10) for cell in cells) for name, *cells in lines)
+    from clearcube import metrics
+
+    return metrics.scores_table(rows, title)
 
 
 def scores_text(scores: "Scores | Mapping[str, Scores]") -> str:
-    from clearcube.metrics import PerceptualScores, mean_scores
+    from clearcube.metrics import PerceptualScores
 
     if isinstance(scores, Mapping):
-        return scores_table([*scores.items(), ("mean", mean_scores(list(scores.values())))])
+        return str(scores)
     return (
         f"PSNR   {scores.psnr:.2f} dB (mean over bands, peak {scores.peak:g})\n"
         f"SSIM   {scores.ssim:.4f}\n"
@@ -127,22 +94,3 @@ def validation_text(rows: Sequence["Validation"], method: str) -> str:
 
     lines = validation_rows(rows, method)
     return "\n".join("{:<10} {:>12} {:>12} {:>6} {:>7} {:>7} {:>7} {:>7}".format(*line) for line in lines)
-
-
-def _common(values: list[float], usual: float) -> str:
-    """Nothing if all bands have the usual value."""
-    if min(values) < max(values):
-        return f"{min(values):g} to {max(values):g}, by band"
-    return "" if values[0] == usual else f"{values[0]:g}"
-
-
-def _band_row(band: "BandInfo") -> tuple[str, ...]:
-    numbers = (band.wavelength, "g"), (band.noise, ".4g"), (band.snr, ".1f"), (band.valid, ".0%")
-    notes = ", ".join([*band.flags, *([f'"{band.name}"'] if band.name else [])])
-    return str(band.index + 1), *("-" if value is None else format(value, form) for value, form in numbers), notes
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Sorted numbers as 1-3,7."""
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

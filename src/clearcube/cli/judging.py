@@ -15,8 +15,10 @@ def info(scene: str, /, *, json: bool = False, reading: Masked = Masked()) -> No
         scene: Any scene that denoise takes.
         json: Print JSON.
     """
+    from clearcube.run.tables import info_text
+
     found = clearcube.info(scene, **vars(reading))
-    print(display.info_json(found) if json else display.info_text(found))
+    print(display.info_json(found) if json else info_text(found))
 
 
 @app.command

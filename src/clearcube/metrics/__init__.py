@@ -1,6 +1,6 @@
 """Full-reference quality measures, as sums that can be gathered cell by cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from datetime import date
 from statistics import fmean
@@ -28,14 +28,27 @@ class Scores:
     peak: float
     """The peak that PSNR and SSIM used."""
 
+    def __repr__(self) -> str:
+        return scores_table([("", self)])
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class PerceptualScores(Scores):
     lpips: float
 
 
 def mean_scores(several: Sequence[Scores]) -> Scores:
     return type(several[0])(*map(fmean, zip(*map(astuple, several), strict=True)))
+
+
+def scores_table(rows: Iterable[tuple[str, Scores]], title: str = "") -> str:
+    forms = {"psnr": ".2f", "ssim": ".4f", "sam": ".3f", "cc": ".4f", "ergas": ".4g", "rmse": ".4g", "lpips": ".4f"}
+    lines = [
+        [name, *(format(value, forms[key]) for key, value in vars(row).items() if key in forms)] for name, row in rows
+    ]
+    lines.insert(0, [title, *map(str.upper, forms)][: len(lines[0])])
+    width = max(len(line[0]) for line in lines)
+    return "\n".join(name.ljust(width) + "".join(cell.rjust(10) for cell in cells) for name, *cells in lines)
 
 
 class Moments(NamedTuple):
@@ -132,3 +145,6 @@ class Validation:
     """Those of plain interpolation in time."""
     coverage: float | None
     """The share of the truth within the 90% interval, for a method that gives one."""
+
+    def __repr__(self) -> str:
+        return f"Validation({self.date}, rmse={self.scores.rmse:.4g}, linear.rmse={self.linear.rmse:.4g})"

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from affine import Affine
 
 from clearcube.errors import InputError, OptionError
 from clearcube.raster.encoding import Block, Encoding, holds, value_range
+from clearcube.raster.profile import Grid
 from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
 
@@ -69,13 +71,33 @@ def with_undeclared_nodata(scene: Scene) -> Scene:
     return scene
 
 
+def with_valid_range(scene: Scene, low: float, high: float) -> Scene:
+    """The scene with gaps wherever a stored value lies beyond those."""
+    read = _Hiding(scene.read, partial(_hide_beyond, low, high))
+    return replace(scene, read=read, gap_bands=len(scene.profile.bands))
+
+
+def laid_on(mask: Scene, grid: Grid) -> Scene | None:
+    """The mask on the grid, if it covers that with pixels that are the grid's, or whole blocks of them."""
+    own = mask.profile.grid
+    if grid.matches(own):
+        return mask
+    if not (own.transform and grid.transform) or grid.affine.is_degenerate:
+        return None
+    factor = max(round(abs(own.affine.determinant / grid.affine.determinant) ** 0.5), 1)
+    finer = Grid(*own.window.scaled(factor).shape, (own.affine @ Affine.scale(1 / factor))[:6], own.crs)
+    if not (place := finer.locate(grid)) or place.overlap(finer.window) != place:
+        return None
+    return replace(mask, profile=replace(mask.profile, grid=grid), read=partial(_read_blocks, mask.read, factor, place))
+
+
 def with_masks(scene: Scene, masks: Sequence[Scene]) -> Scene:
     """The scene with gaps wherever a mask is not 0."""
-    for mask in masks:
+    for given in masks:
         bands, rows, columns = scene.profile.shape
-        if not scene.profile.grid.matches(mask.profile.grid):
+        if not (mask := laid_on(given, scene.profile.grid)):
             raise InputError(
-                f"{mask.name}: is not on the {columns} x {rows} grid of {scene.name}; warp it to that grid"
+                f"{given.name}: is not on the {columns} x {rows} grid of {scene.name}; warp it to that grid"
             )
         if len(mask.profile.bands) not in (1, bands):
             raise InputError(f"{mask.name}: has {len(mask.profile.bands)} bands; give a mask with 1 band or {bands}")
@@ -112,6 +134,16 @@ def result_encoding(scene: Scene, dtype: np.dtype[Any] | None, nodata: float | N
 
 def _hide_value(value: np.generic, block: Block, _: Window) -> Block:
     return block.hiding(block.values == value)
+
+
+def _hide_beyond(low: float, high: float, block: Block, _: Window) -> Block:
+    return block.hiding((block.values < low) | (block.values > high))
+
+
+def _read_blocks(read: Read, factor: int, place: Window, window: Window) -> Block:
+    pixels = window.within(Window(-place.top, -place.left, 0, 0))
+    blocks = pixels.coarsened(factor)
+    return Block(read(blocks).values.repeat(factor, 1).repeat(factor, 2)).crop(pixels.within(blocks.scaled(factor)))
 
 
 def _hide_masked(mask: Read, block: Block, window: Window) -> Block:

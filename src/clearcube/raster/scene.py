@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -99,8 +99,9 @@ def plain_profile(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Pr
     return Profile(Grid(rows, columns), (Band(),) * bands, Encoding(dtype.newbyteorder("=")))
 
 
-def array_scene(array: Array, name: str = "the array") -> Scene:
-    profile = plain_profile(name, array.shape, array.dtype)
+def array_scene(array: Array, name: str = "the array", channel_axis: int = 0) -> Scene:
+    array = np.moveaxis(array, channel_axis, 0) if channel_axis else array
+    profile = replace(plain_profile(name, array.shape, array.dtype), channel_axis=channel_axis)
     hidden = np.ma.getmaskarray(array).reshape(profile.shape) if np.ma.is_masked(array) else None
     whole = Block(np.asarray(array).reshape(profile.shape), hidden)
     return Scene(name, profile, partial(Block.crop, whole), gap_bands=0 if hidden is None else len(hidden))

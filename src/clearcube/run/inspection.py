@@ -13,6 +13,7 @@ from clearcube.raster import Array
 from clearcube.raster.encoding import Block
 from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
+from clearcube.run.tables import info_text
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class SceneInfo:
     wavelength_units: str | None
     bands: tuple[BandInfo, ...]
     """From the lowest signal-to-noise ratio to the highest, and then the bands that have none."""
+
+    def __repr__(self) -> str:
+        return info_text(self, 12)
 
 
 def findings_in(scene: Scene) -> dict[int, Diagnosis]:

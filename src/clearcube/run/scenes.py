@@ -18,15 +18,16 @@ from clearcube.raster.views import scaled_profile
 from clearcube.run.job import Job
 from clearcube.run.provenance import Provenance
 from clearcube.run.writing import Writing
-from clearcube.sources.arrays import like
-from clearcube.sources.scenes import Reading, is_batch, listed, load
-from clearcube.sources.types import DataArray, FilePath, Source, is_path
+from clearcube.sources.arrays import like, require_xarray
+from clearcube.sources.opening import as_one, may_be_several
+from clearcube.sources.scenes import Reading, listed, load
+from clearcube.sources.types import DataArray, Dataset, FilePath, Scenes, Source, is_path, located
 
 if TYPE_CHECKING:
     from clearcube.run.units import Unit
 
 RESULT = "result"
-Result = Array | DataArray | Path | list[Path]
+Result = Array | DataArray | Dataset | Path | list[Path]
 
 
 class Paths(NamedTuple):
@@ -51,16 +52,17 @@ class Restoration:
     others: Sequence[Source] = ()
     """Any further sources that `prepare` reads."""
 
-    def run(
-        self, scene: Source | Sequence[FilePath], paths: Paths, resources: Resources, scheduler: str | None
-    ) -> Result:
+    def run(self, scenes: Scenes, paths: Paths, resources: Resources, scheduler: str | None) -> Result:
+        """Files that can be one scene's bands are that, unless they go to a folder."""
         with find_cluster(scheduler) as cluster:
-            resources = replace(resources, cluster=cluster)
-            if is_batch(scene):
+            resources, source = replace(resources, cluster=cluster), located(scenes)
+            if may_be_several(source):
                 from clearcube.run.batch import run_batch  # arrays need not wait for GDAL to load
 
-                return run_batch(self, listed(scene), paths, resources)
-            return self._run(scene, paths, resources)
+                if _is_folder(paths.out) or not (one := as_one(source)):
+                    return run_batch(self, listed(source), paths, resources)
+                source = one
+            return self._run(source, paths, resources)
 
     def job(self, scene: Scene) -> Job:
         """Without outputs, whose encoding depends on where they go."""
@@ -88,10 +90,8 @@ class Restoration:
         from clearcube.run.reporting.common import write_page
         from clearcube.run.reporting.scene import scene_page
 
-        restored, part = (
-            load(result, nodata=self.reading.nodata),
-            self.reading.window is not None or self.reading.bounds is not None,
-        )
+        restored = load(result, nodata=self.reading.nodata, channel_axis=scene.profile.channel_axis)
+        part = self.reading.window is not None or self.reading.bounds is not None
         found = scene_page(
             self.history, scene, job, restored, replace(resources, progress=None, cluster=None), part=part
         )
@@ -103,9 +103,11 @@ class Restoration:
 
     def _run(self, source: Any, paths: Paths, resources: Resources) -> Result:
         scene = self.reading.open(source)
-        if paths.out is None and (is_path(source) or paths.residual is not None or self.writing.cog):
-            needy = "a file in" if is_path(source) else "a COG" if self.writing.cog else "a residual"
+        if paths.out is None and (paths.residual is not None or self.writing.cog):
+            needy = "a COG" if self.writing.cog else "a residual"
             raise OptionError(f"{scene.name}: {needy} needs a file out; give `out`")
+        if paths.out is None and is_path(source):
+            require_xarray(scene.name)
         job = self.job(scene)
         if any(path is not None for path in paths):
             from clearcube.io.target import check_targets
@@ -115,8 +117,9 @@ class Restoration:
             check_targets(unit.files, job.files, overwrite=self.writing.overwrite)
         if paths.out is None:
             # An integer array cannot mark what a mask hides, so those samples come back as they were.
-            job = self._with_result(job, replace(job.inputs[-1], gap_bands=0), masks=False)
-            result: Array | DataArray | Path = like(
+            last = job.inputs[-1] if is_path(source) else replace(job.inputs[-1], gap_bands=0)
+            job = self._with_result(job, last, masks=False)
+            result: Array | DataArray | Dataset | Path = like(
                 source, job.arrays(resources)[RESULT], job.outputs[RESULT], self.reading
             )
         else:
@@ -131,3 +134,9 @@ class Restoration:
         profile = profile if scale == 1 else scaled_profile(profile, scale)
         encoding = result_encoding(scene, self.writing.type, self.reading.nodata, masks=masks)
         return replace(job, outputs={RESULT: replace(profile, encoding=encoding)})
+
+
+def _is_folder(out: FilePath | None) -> bool:
+    from clearcube.io.writers import BY_SUFFIX
+
+    return out is not None and Path(out).suffix.lower() not in BY_SUFFIX.keys() - {""}

@@ -32,10 +32,11 @@ from clearcube.run.provenance import Provenance
 from clearcube.run.units import Unit, output_folders, unfinished, write
 from clearcube.run.validation import withhold_each
 from clearcube.run.writing import Writing
+from clearcube.sources.arrays import require_xarray, series_like
 from clearcube.sources.dates import listed_dates
 from clearcube.sources.scenes import load
 from clearcube.sources.series import Inputs
-from clearcube.sources.types import Dates, FilePath, is_dataarray, is_path
+from clearcube.sources.types import Dates, FilePath, is_path
 
 logger = logging.getLogger(__name__)
 
@@ -77,8 +78,10 @@ class Fusion:
         days, name = self._days(dates), self.inputs.stack.scenes[0].name
         if (suffix := _FORMATS.get(format.lower().lstrip("."))) is None:
             raise OptionError(f"--format is {format!r}; choose from: {', '.join(_FORMATS)}")
-        if out is None and (self.writing.cog or is_path(self.inputs.sources[0])):
-            raise OptionError(f"{name}: files in, or a COG, need a folder out; give `out`")
+        if out is None and self.writing.cog:
+            raise OptionError(f"{name}: a COG needs a folder out; give `out`")
+        if out is None and not isinstance(self.inputs.given, Mapping):
+            require_xarray(name)
         if out and names_cube(out):
             if suffix != "tif":
                 raise OptionError(f"{out}: its name gives its format; leave out --format")
@@ -91,11 +94,9 @@ class Fusion:
             Journal(out).close()
         if validated:
             validated(validation)
-        if out is None and is_dataarray(self.inputs.given):
-            from clearcube.sources.dataarrays import stacked
-
-            return stacked(self.inputs.given, results, profiles)
-        return results[FUSED] if out or len(results) == 1 else results
+        return (
+            results[FUSED] if out else series_like(self.inputs.given, results, profiles, self.inputs.reading.variable)
+        )
 
     def _to_cube(
         self, days: list[date], out: Path, report: Path | None, validated: Callable[[list[Validation]], object] | None

@@ -1,6 +1,7 @@
 """What callers pass, turned into scenes."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
@@ -11,14 +12,17 @@ import numpy as np
 
 from clearcube.errors import InputError, OptionError
 from clearcube.io import weights
-from clearcube.io.location import Location
 from clearcube.io.products import Request
-from clearcube.raster.gaps import with_masks, with_nodata, with_undeclared_nodata
-from clearcube.raster.scene import Scene, array_scene
+from clearcube.raster.gaps import unwrapped, with_nodata, with_undeclared_nodata
+from clearcube.raster.scene import Scene
 from clearcube.raster.views import cropped
 from clearcube.raster.window import Window
-from clearcube.sources.types import Box, FilePath, Masks, Source, is_dataarray, is_path
+from clearcube.sources.masks import CLOUDS, Spelling, is_clouds
+from clearcube.sources.opening import is_folder_of_scenes, opened
+from clearcube.sources.types import Box, FilePath, Masks, Scenes, is_xarray
 from clearcube.weights import Weights
+
+__all__ = ["Reading", "is_folder_of_scenes", "listed", "load", "load_weights", "part_of", "refuse_part"]
 
 _FARTHEST = 1e15  # no coordinate or pixel lies beyond
 
@@ -32,20 +36,26 @@ class Reading:
     variable: str | None = None
     window: Box = None
     bounds: Box = None
+    channel_axis: int | None = None
 
     @cached_property
-    def masks(self) -> list[Source]:
-        return listed(self.mask)
+    def masks(self) -> list[Any]:
+        """Their files or arrays."""
+        return [Spelling.of(mask).source for mask in listed(self.mask)]
+
+    @property
+    def request(self) -> Request:
+        return Request(self.variable, clear=any(map(is_clouds, listed(self.mask))))
 
     @property
     def options(self) -> dict[str, object]:
         """For the outputs' history."""
-        masks = [Location.of(mask) if is_path(mask) else mask for mask in self.masks]
+        masks = [Spelling.of(mask).text for mask in listed(self.mask)]
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"mask": masks}
 
-    def open(self, source: Source) -> Scene:
+    def open(self, source: Scenes) -> Scene:
         refuse_part(source, self.window, self.bounds)
-        scene = load(source, self.masks, self.nodata, request=Request(self.variable))
+        scene = load(source, self.mask, self.nodata, request=self.request, channel_axis=self.channel_axis)
         return cropped(scene, part_of(scene, self.window, self.bounds))
 
 
@@ -53,52 +63,37 @@ def listed(sources: Any) -> list[Any]:
     """One source, several or none."""
     if sources is None:
         return []
-    return [sources] if is_path(sources) or is_dataarray(sources) or isinstance(sources, np.ndarray) else list(sources)
-
-
-def is_folder_of_scenes(source: object) -> bool:
-    """A folder that is not one product's."""
-    if not is_path(source) or not Location.of(source).is_dir():
-        return False
-    from clearcube.io.folders import holds_scenes  # arrays need not wait for GDAL to load
-
-    return holds_scenes(source)
-
-
-def is_batch(scene: object) -> bool:
-    if is_path(scene):
-        return is_folder_of_scenes(scene) or Location.of(scene).is_pattern
-    return isinstance(scene, list | tuple) and bool(scene) and all(map(is_path, scene))
+    single = isinstance(sources, str | np.ndarray | Mapping) or is_xarray(sources) or not isinstance(sources, Iterable)
+    return [sources] if single or hasattr(type(sources), "__geo_interface__") else list(sources)
 
 
 def load(
-    source: Source,
+    source: Scenes,
     mask: Masks = None,
     nodata: float | None = None,
     name: str = "the array",
     request: Request = Request(),
+    channel_axis: int | None = None,
 ) -> Scene:
     """The scene with all its gaps: its own, and those that the caller declares."""
-    scene = _open(source, name, request)
+    scene, masks = opened(source, name, request, channel_axis), listed(mask)
+    if any(map(is_clouds, masks)) and not unwrapped(scene.read)[1]:
+        raise OptionError(f"{scene.name}: has no quality layer that is known; give --mask a file in place of {CLOUDS}")
     if nodata is not None:
         scene = with_nodata(scene, nodata)
     elif not isinstance(source, np.ndarray):
         scene = with_undeclared_nodata(scene)
-    return with_masks(scene, [open_mask(each) for each in listed(mask)])
-
-
-def open_mask(source: Any) -> Scene:
-    if is_dataarray(source):
-        source = source.compute().astype(np.uint8) if source.dtype == bool else source.compute()
-    elif isinstance(source, np.ndarray) and source.dtype == bool:
-        source = source.view(np.uint8)
-    return _open(source, "the mask", Request(), classes=True)
+    for each in (each for each in masks if not is_clouds(each)):
+        scene = Spelling.of(each).open(channel_axis).applied(scene)
+    return scene
 
 
 def refuse_part(source: object, window: Box, bounds: Box) -> None:
     """The result would no longer have the array's coordinates."""
-    if is_dataarray(source) and (window is not None or bounds is not None):
-        raise OptionError("a DataArray selects its own part; use its isel or rio.clip_box in place of the option")
+    if is_xarray(source) and (window is not None or bounds is not None):
+        raise OptionError(
+            "a DataArray or a Dataset selects its own part; use its isel or rio.clip_box in place of the option"
+        )
 
 
 def part_of(scene: Scene, window: Box, bounds: Box) -> Window:
@@ -132,19 +127,3 @@ def load_weights(method: str, scale: int, path: FilePath | None) -> Weights:
     if found.method != method:
         raise InputError(f"{path}: holds weights for {found.method!r}, not {method!r}; pass that --method")
     return found
-
-
-def _open(source: Source, name: str, request: Request, *, classes: bool = False) -> Scene:
-    if is_path(source):
-        from clearcube.io.scenes import open_scene  # arrays need not wait for GDAL to load
-
-        return open_scene(source, request, classes=classes)
-    if request.variable is not None:
-        raise OptionError(f"{name}: is one scene already; leave out `variable`")
-    if isinstance(source, np.ndarray):
-        return array_scene(source, name)
-    if not is_dataarray(source):
-        raise InputError(f"{name}: is a {type(source).__name__}; give a path, a NumPy array or a DataArray")
-    from clearcube.sources.dataarrays import Layout
-
-    return Layout.of(source, name).scene()

@@ -2,16 +2,16 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from clearcube.engine.budget import Resources
 from clearcube.errors import InputError, OptionError
+from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.scenes import files_of
 from clearcube.methods.contract import Tiling
@@ -19,15 +19,15 @@ from clearcube.methods.fuse import Fuser
 from clearcube.methods.fuse.series import Series, Timeline
 from clearcube.raster import Array
 from clearcube.raster.crs import same_crs
-from clearcube.raster.gaps import with_masks
 from clearcube.raster.scene import Scene
 from clearcube.raster.stack import Stack, on_one_grid
 from clearcube.raster.views import cropped
 from clearcube.sources.coarse import find_ratio, matching_bands, on_blocks
-from clearcube.sources.dates import by_date, date_of, paths_in
-from clearcube.sources.scenes import load, open_mask, part_of, refuse_part
+from clearcube.sources.dated import dated, dated_masks, load_coarse, masked, shared_out
+from clearcube.sources.masks import Mask
+from clearcube.sources.scenes import load, part_of, refuse_part
 from clearcube.sources.survey import survey
-from clearcube.sources.types import Box, SeriesSource, Source, is_dataarray, is_path
+from clearcube.sources.types import Box, SeriesSource, Source, is_path
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ class SeriesReading:
     variable: str | None
     window: Box
     bounds: Box
+    channel_axis: int | None
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,15 @@ class Inputs:
     given: SeriesSource
     """The fine series, as the caller gave it."""
     reading: SeriesReading
+    masks: list[Mask]
 
     @property
     def options(self) -> dict[str, object]:
         """For the outputs' history."""
-        reading, masks = self.reading, len(self.sources) - len(self.series.days) - len(self.series.timeline.days)
+        reading, endings = self.reading, dict.fromkeys(mask.ending for mask in self.masks)
         return vars(reading) | {
             "band_map": None if reading.band_map is None else [band + 1 for band in reading.band_map],
-            "mask": f"{masks} raster(s)" if masks else None,
+            "mask": f"{len(self.masks)} raster(s){''.join(endings)}" if self.masks else None,
             "fine": [date.fromordinal(day) for day in self.series.days],
         }
 
@@ -79,36 +81,30 @@ class Inputs:
         return tiling._replace(held_bytes=tiling.held_bytes + cached)
 
 
-@dataclass(frozen=True, eq=False)
-class _Mask:
-    day: date | None
-    source: Source
-    scene: Scene
-
-    def fits(self, day: date, scene: Scene) -> bool:
-        return self.day in (None, day) and self.scene.profile.grid.matches(scene.profile.grid)
-
-
 def open_series(fine: SeriesSource, coarse: SeriesSource, reading: SeriesReading, resources: Resources) -> Inputs:
     """Coarse images are opened only when they are needed."""
     refuse_part(fine, reading.window, reading.bounds)
-    fine_sources, coarse_sources, masks = by_date(fine, "--fine"), by_date(coarse, "--coarse"), _masks(reading.mask)
+    fine_sources, coarse_sources = _by_date(fine, "--fine"), _by_date(coarse, "--coarse")
+    masks = dated_masks(reading.mask, reading.channel_axis)
     if len(fine_sources) > _MOST_FINE_DATES:
         raise OptionError(
             f"--fine has {len(fine_sources)} dates, over the limit of {_MOST_FINE_DATES}; split the series"
         )
 
-    def opened(role: str, day: date, source: Source, candidates: list[_Mask]) -> Scene:
-        request = Request(reading.variable if role == "fine" else None, clear=True)
-        scene = load(source, None, reading.nodata, f"the {role} array of {day}", request)
-        return with_masks(scene, [mask.scene for mask in candidates if mask.fits(day, scene)])
+    def open_fine(day: date) -> Scene:
+        request = Request(reading.variable, clear=True)
+        return load(fine_sources[day], None, reading.nodata, f"the fine array of {day}", request, reading.channel_axis)
 
-    scenes = [opened("fine", day, source, masks) for day, source in fine_sources.items()]
-    coarse_masks = [mask for mask in masks if not any(map(mask.fits, fine_sources, scenes))]
-    for stray in coarse_masks:
-        day = stray.day or next(iter(coarse_sources))
-        if day not in coarse_sources or not stray.fits(day, opened("coarse", day, coarse_sources[day], [])):
-            raise InputError(f"{stray.scene.name}: no image has this mask's date and grid; correct it or leave it out")
+    def open_coarse(day: date) -> Scene:
+        variable, name = reading.variable if reading.band_map is None else None, f"the coarse array of {day}"
+        return load_coarse(coarse_sources[day], reading.nodata, name, variable, reading.channel_axis)
+
+    def any_coarse(day: date | None) -> Scene | None:
+        return open_coarse(day or min(coarse_sources)) if day is None or day in coarse_sources else None
+
+    unmasked = [(day, open_fine(day)) for day in fine_sources]
+    fine_masks, coarse_masks = shared_out(masks, unmasked, any_coarse)
+    scenes = [masked(scene, day, fine_masks) for day, scene in unmasked]
     first = scenes[0]
     for scene in scenes:
         if not same_crs(scene.profile.grid.crs, first.profile.grid.crs):
@@ -122,7 +118,7 @@ def open_series(fine: SeriesSource, coarse: SeriesSource, reading: SeriesReading
 
     @lru_cache(maxsize=1)
     def coarse_scene(index: int) -> Scene:
-        return opened("coarse", *coarse_items[index], coarse_masks)
+        return masked(open_coarse(day := coarse_items[index][0]), day, coarse_masks)
 
     nearest = min(range(len(coarse_items)), key=lambda index: abs(coarse_items[index][0] - next(iter(fine_sources))))
     sample = coarse_scene(nearest)
@@ -146,10 +142,10 @@ def open_series(fine: SeriesSource, coarse: SeriesSource, reading: SeriesReading
         timeline,
     )
     sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
-    files = [name for scene in [*scenes, *(mask.scene for mask in masks)] for name in scene.files]
+    files = [name for scene in scenes for name in scene.files] + [name for mask in masks for name in mask.files]
     files += [name for each in coarse_sources.values() if is_path(each) for name in files_of(each)]
     dates = [*fine_sources, *coarse_sources, *(mask.day for mask in masks)]
-    return Inputs(series, stack, sources, dates, files, fine, reading)
+    return Inputs(series, stack, sources, dates, files, fine, reading, masks)
 
 
 def _block_side(ratio: float, fine: Scene) -> int:
@@ -163,9 +159,13 @@ def _block_side(ratio: float, fine: Scene) -> int:
     return max(round(ratio), least)
 
 
-def _masks(given: Any) -> list[_Mask]:
-    if is_dataarray(given) and given.ndim == 2:
-        return [_Mask(None, given, open_mask(given))]
-    if isinstance(given, Mapping) or is_dataarray(given):
-        return [_Mask(day, source, open_mask(source)) for day, source in by_date(given, "--mask").items()]
-    return [_Mask(date_of(path), path, open_mask(path)) for path in paths_in(given or [], "--mask")]
+def _by_date(given: SeriesSource, role: str) -> dict[date, Source]:
+    found: dict[date, Source] = {}
+    for day, source in dated(given, role):
+        if day in found:
+            name, other = (
+                Location.of(each) if is_path(each) else f"an array in {role}" for each in (source, found[day])
+            )
+            raise InputError(f"{name}: is of {day}, and so is {other}; give one file with all bands for each date")
+        found[day] = source
+    return found
