@@ -451,7 +451,8 @@ def test_enmaps_real_metadata(shared, tmp_path, caplog, level, first):
     if level == "1B":
         assert "20 rows" in caplog.text
         np.testing.assert_array_equal(physical(folder, variable="swir"), values[88:])
-        assert load(image := next(folder.glob("*SWIR.TIF"))).profile.bands[0].wavelength == 904.78
+        image = next(folder.glob("*SWIR.TIF"))
+        assert load(image).profile.bands[0].wavelength == 904.78
         rasterio.open(image, "w", "GTiff", 1000, 1024, 130, dtype="uint16", sparse_ok=True).close()
         with rasterio.transform.RPCTransformer(dict(load(image).profile.grid.rpcs)) as rpcs:
             assert rpcs.xy(0, 0, 1040) == pytest.approx((10.794, 47.783), abs=1e-3)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from clearcube.errors import ClearcubeError, InputError
+from clearcube.errors import ClearcubeError, InputError, MissingExtraError, OptionError
 from clearcube.io import envi, gdal, npy, pages, photo, products, sidecars
 from clearcube.io.assembled import Assembled
 from clearcube.io.colours import in_plain_colours
@@ -15,10 +15,12 @@ from clearcube.io.location import Location, Where
 from clearcube.io.location.local import unreadable
 from clearcube.io.notes import quietly
 from clearcube.io.products.capture import calibrated
-from clearcube.io.products.common import refuse_variable
+from clearcube.io.products.common import chosen, refuse_variable
 from clearcube.io.spectral import with_spectral_tags
 from clearcube.io.validity import with_rounded_nodata, with_tagged_gaps
 from clearcube.raster.scene import Scene
+
+_NETCDF = (".nc", ".nc4")
 
 
 def open_scene(where: Where, request: products.Request = products.Request(), *, classes: bool = False) -> Scene:
@@ -48,6 +50,16 @@ def product_of(where: Where) -> str | None:
     return module if module and re.fullmatch(products.PRODUCTS[module].whole, path.name, re.IGNORECASE) else None
 
 
+def is_netcdf(file: Location) -> bool:
+    """Whether it is a netCDF file that is no product."""
+    if file.suffix.lower() not in _NETCDF or isinstance(file, Assembled):
+        return False
+    from clearcube.io.products.emit import is_emit  # a GeoTIFF need not wait for HDF5 to load
+
+    file.require()
+    return not is_emit(file)
+
+
 def files_of(where: Where) -> list[str]:
     """Those that a scene is read from. A plain GeoTIFF need not be opened for that, nor a damaged scene refused."""
     path = Location.of(where)
@@ -62,6 +74,8 @@ def _open(path: Location, variable: str | None, classes: bool) -> Scene:
     if path.suffix.lower() == ".npy":
         refuse_variable(path, variable)
         return npy.read(path)
+    if path.suffix.lower() in _NETCDF:
+        return with_tagged_gaps(gdal.read(path, _variable_form(path, variable)).scene)
     if path.suffix.lower() != ".hdr":
         headers = headers_of(path) if path.is_file() else []
     elif (data := data_file_of(path)).suffix.lower() in TIFF:
@@ -83,6 +97,21 @@ def _open(path: Location, variable: str | None, classes: bool) -> Scene:
             raise InputError(f"{headers[0]}: does not begin with the word ENVI; restore the whole header") from error
         raise
     return _whole_raster(opened, path, variable, classes)
+
+
+def _variable_form(path: Location, variable: str | None) -> str:
+    """GDAL's, for one of a netCDF file's variables."""
+    with gdal.opened(path) as dataset:
+        names = [name.rpartition(":")[2] for name in dataset.subdatasets]
+        only = [] if names or not dataset.count else [dataset.tags(1).get("NETCDF_VARNAME", "")]
+    if variable is None and names:
+        raise OptionError(f"{path}: holds {len(names)} variables; give --variable from: {', '.join(names)}")
+    if variable is None:
+        return "{}"
+    found = chosen(path, variable, {name: name for name in names + only})
+    if len(found) > 1:
+        raise MissingExtraError.of(f"{path}: several variables as one scene", "xarray")
+    return f'NETCDF:"{{}}":{found[0]}'
 
 
 def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, classes: bool) -> Scene:
