@@ -18,6 +18,7 @@ from clearcube.io import staging
 from clearcube.io.scenes import open_scene
 from clearcube.io.staging import Journal, Resumption, create, staged
 from clearcube.io.target import Target, check_targets
+from clearcube.io.writers import geotiff
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.profile import Band, Grid, Profile
 from clearcube.raster.window import Window
@@ -178,6 +179,13 @@ def test_threads_share_a_journal(tmp_path):
         list(pool.map(write, targets))
     assert all(Journal(tmp_path).has(target, "key") for target in targets)
     assert not Journal(tmp_path).has(targets[0], "another")
+
+
+def test_a_geotiff_is_the_same_however_many_bands_are_written_at_once(tmp_path, monkeypatch):
+    write_noise(tmp_path / "all.tif")
+    monkeypatch.setattr(geotiff, "_COPIED_BYTES", 2 * 128 * 128)
+    write_noise(tmp_path / "two.tif")
+    assert (tmp_path / "two.tif").read_bytes() == (tmp_path / "all.tif").read_bytes()
 
 
 def test_a_geotiff_beyond_4_gib_has_its_blocks_where_it_says(tmp_path, monkeypatch):

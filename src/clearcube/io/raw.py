@@ -4,7 +4,7 @@ import math
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BufferedRandom
 from pathlib import Path
 from typing import IO, Any
@@ -131,6 +131,12 @@ class RawSink:
         for run in self._runs(window, values):
             self.stream.readinto(run)
         return values.transpose(np.argsort(self.layout.axes))
+
+    def bands(self, first: int, count: int) -> "RawSink":
+        """Some bands of a file that stores them one after another."""
+        layout, plane = self.layout, self.layout.shape[1:]
+        offset = layout.offset + first * math.prod(plane) * layout.dtype.itemsize
+        return replace(self, layout=replace(layout, shape=(count, *plane), offset=offset))
 
     def _runs(self, window: Window, values: Array) -> Iterator[memoryview]:
         """The parts of the window's values that are contiguous in the file, each with the stream at its start."""

@@ -28,6 +28,7 @@ from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Sink
 from clearcube.raster.window import Window
 
+_COPIED_BYTES = 2**20  # of the bands that are put in order at once, which then stay in the cache
 _COG_BLOCK_BYTES = 2**22
 _COG_TRAILER = 4  # bytes after each block
 
@@ -93,18 +94,22 @@ class _GeoTiffSink:
             sink.flush()
 
     def write(self, window: Window, block: Block) -> None:
-        (rows, columns), bands = _block_shape(self.profile), len(block.values)
+        rows, columns = _block_shape(self.profile)
         first, last = window.left // columns, math.ceil(window.right / columns)
-        for row in range(window.top // rows, math.ceil(window.bottom / rows)):
-            run = Window(row, first * rows * columns, row + 1, last * rows * columns)
-            covered = Window(row * rows, first * columns, (row + 1) * rows, last * columns)
-            common = window.grown(0, covered)
-            values = block.values[common.within(window).slices]
-            if common != covered:  # the rest of these blocks keeps what it has
-                held = self.blocks.read(run).reshape(bands, -1, rows, columns).swapaxes(1, 2).reshape(bands, rows, -1)
-                held[common.within(covered).slices] = values
-                values = held
-            self.blocks.write(run, Block(values.reshape(bands, rows, -1, columns).swapaxes(1, 2).reshape(bands, 1, -1)))
+        step = max(_COPIED_BYTES // ((last - first) * rows * columns * block.values.itemsize), 1)
+        for band in range(0, len(block.values), step):
+            images = block.values[band : band + step]
+            sink, count = self.blocks.bands(band, len(images)), len(images)
+            for row in range(window.top // rows, math.ceil(window.bottom / rows)):
+                run = Window(row, first * rows * columns, row + 1, last * rows * columns)
+                covered = Window(row * rows, first * columns, (row + 1) * rows, last * columns)
+                common = window.grown(0, covered)
+                values = images[common.within(window).slices]
+                if common != covered:  # the rest of these blocks keeps what it has
+                    held = sink.read(run).reshape(count, -1, rows, columns).swapaxes(1, 2).reshape(count, rows, -1)
+                    held[common.within(covered).slices] = values
+                    values = held
+                sink.write(run, Block(values.reshape(count, rows, -1, columns).swapaxes(1, 2).reshape(count, 1, -1)))
         if self.mask and block.hidden is not None:
             self.mask.write(window, Block(block.hidden[:1]))
 
