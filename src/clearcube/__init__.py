@@ -12,13 +12,28 @@ if TYPE_CHECKING:
     from clearcube.api.info import info
     from clearcube.api.reproduce import reproduce
     from clearcube.api.score import score
+    from clearcube.api.sharpen import sharpen
     from clearcube.api.train import train
     from clearcube.api.upscale import upscale
     from clearcube.api.validate import validate
+    from clearcube.api.validate_sharpening import validate_sharpening
 
     __version__: str
 
-__all__ = ["ClearcubeError", "demo", "denoise", "fuse", "info", "reproduce", "score", "train", "upscale", "validate"]
+__all__ = [
+    "ClearcubeError",
+    "demo",
+    "denoise",
+    "fuse",
+    "info",
+    "reproduce",
+    "score",
+    "sharpen",
+    "train",
+    "upscale",
+    "validate",
+    "validate_sharpening",
+]
 
 if not TYPE_CHECKING:  # a type checker would take any name for valid
 

@@ -16,6 +16,7 @@ METHODS = {
         "gfsrgan": "upscale.gfsrgan:Gfsrgan",
         "bicubic": "upscale.bicubic:Bicubic",
     },
+    "sharpen": {"auto": "sharpen.auto:AutoSharpener", "glp": "sharpen.glp:Glp"},
     "fuse": {"auto": "fuse.auto:AutoFuser", "stfmlp": "fuse.stfmlp:StfMLP", "linear": "fuse.linear:Linear"},
 }
 

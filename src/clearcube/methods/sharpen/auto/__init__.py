@@ -1,0 +1,37 @@
+"""The default sharpener. docs/sharpen.md describes it step by step."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from clearcube.methods.contract import Input, Tiling
+from clearcube.methods.sharpen import Sharpener
+from clearcube.methods.sharpen.auto.findings import described
+from clearcube.methods.sharpen.auto.fitting import fit
+from clearcube.methods.sharpen.auto.model import REACH, Sharpening
+from clearcube.methods.sharpen.auto.upscaling import Upscaling
+from clearcube.methods.sharpen.registration import check_related, register
+from clearcube.methods.upscale.auto import AutoUpscaler
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoSharpener(Sharpener):
+    """What the guide predicts, plus the rest of the scene, upscaled and then drawn along the guide's edges."""
+
+    upscaler: AutoUpscaler
+    """Of a scale near the ratio."""
+
+    def tiling(self, inputs: Sequence[Input]) -> Tiling:
+        held = self.upscaler.tiling(inputs[1:]).held_bytes
+        return self.cells(inputs, REACH, 520)._replace(held_bytes=held)
+
+    def fit(self, inputs: Sequence[Input]) -> Sharpening:
+        guide, scene = inputs
+        pairing, pairs = self.sample(inputs)
+        found = register(pairs, check_related(pairs, guide.name, scene.name))
+        model = fit(pairing, pairs, found, self.mtf, self.follow_guide, Upscaling(self.upscaler))
+        findings = described(model.measures, scene.profile.bands, self.mtf, self.follow_guide)
+        logger.warning("%s: %s", scene.name, " ".join(findings.values()))
+        return replace(model, findings=findings)

@@ -1,0 +1,120 @@
+"""All that `auto` learns from the pair itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clearcube.methods.sharpen.auto.findings import LITTLE, Measures
+from clearcube.methods.sharpen.auto.model import EDGE_GUIDES, RIDGE, Conditioning, Edges, Sharpening
+from clearcube.methods.sharpen.auto.noise import SceneNoise, guide_noise
+from clearcube.methods.sharpen.auto.prediction import Prediction
+from clearcube.methods.sharpen.auto.trust import Trust
+from clearcube.methods.sharpen.auto.upscaling import Upscaling
+from clearcube.methods.sharpen.pairs import Pair, Pairing, detail, gathered, principal_axes
+from clearcube.methods.sharpen.registration import (
+    Registration,
+    likely_blur,
+    robust_regression,
+    usual,
+)
+from clearcube.ops.matting import misfits
+from clearcube.ops.noise import cosine_basis
+from clearcube.ops.observation import Blur
+from clearcube.ops.subspace import mix
+from clearcube.raster import Array
+
+_MOST_BLUR = 0.25  # as an MTF: about that of a guide's own optics
+_LEAST_SHIFT = 0.02  # of the guide's pixels
+_AT_ONCE = 3  # images that the upscaler takes
+_ENOUGH = 0.9  # of the residual's detail, for so few components to do
+
+
+def fit(
+    pairing: Pairing,
+    pairs: list[Pair],
+    found: Registration,
+    mtf: float | None,
+    follow_guide: bool,
+    upscaling: Upscaling,
+) -> Sharpening:
+    placement = pairing.placement
+    blur = Blur(mtf) if mtf else likely_blur(found, placement.scale)
+    down, across = (each * (abs(each) > _LEAST_SHIFT) for each in found.shift)
+    # A guide that looks sharper than the sensor's blur explains is blurred by the difference, as at a ratio of 2.
+    # At larger ones that would be a long extrapolation.
+    excess = max(min(found.blur.mtf / blur.mtf, 1) ** 4, _MOST_BLUR) if not blur.boost else 1
+    conditioning = Conditioning(guide_noise(pairs), (0, 0) if follow_guide else (down, across), excess)
+    if follow_guide:
+        pairing = replace(pairing, placement=placement.moved(down, across))
+        pairs = [replace(pair, placement=pair.placement.moved(down, across)) for pair in pairs]
+    pairs = list(map(conditioning, pairs))
+
+    observations = [pair.observation(blur) for pair in pairs]
+    seen = [observation.observe(pair.guide) for pair, observation in zip(pairs, observations, strict=True)]
+    details = [detail(pair.scene) for pair in pairs]
+    gains, weights = robust_regression(pairs, list(map(detail, seen)), details)
+    trust = Trust.of(pairs, seen, gains)
+    trusts = [trust(pair, images) for pair, images in zip(pairs, seen, strict=True)]
+    trusted = np.maximum(gathered(pairs, [each[None] for each in trusts])[0], 1e-3)
+    prediction = Prediction.of(pairs, observations, weights * trusted)
+
+    residuals = []
+    for pair, observation, levels in zip(pairs, observations, trusts, strict=True):
+        predicted = mix(prediction.spectra, observation.observe(prediction.components(pair.guide)))
+        residuals.append(pairing.unexplained(pair, np.where(levels < 0.5, np.nan, predicted)))
+    whole, left = gathered(pairs, details) * trusted, gathered(pairs, list(map(detail, residuals))) * trusted
+    axes, spare_axes = _axes(left, whole)
+    explained = np.maximum(1 - _power(left) / _power(whole), _locally_explained(pairs, seen, trusts)).clip(0, 1)
+    explained *= pairing.scene_units.varies
+
+    smooth = [each.enlarge(mix(axes, residual)) for each, residual in zip(observations, residuals, strict=True)]
+    edges = Edges(
+        _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs]),
+        _window_energy(smooth),
+        int(np.clip(2 * placement.scale, 4, 10)),
+    )
+    known = np.concatenate([each[~pair.scene_gaps.all(axis=0)] for pair, each in zip(pairs, trusts, strict=True)])
+    measures = Measures((down, across), blur, tuple(explained.tolist()), float(1 - known.mean()))
+    relevance = (2 * explained / LITTLE - 1).clip(0, 1)[:, None].astype(np.float32)
+    prediction = replace(prediction, spectra=prediction.spectra * relevance)
+    noise = SceneNoise.of(pairs, residuals, blur)
+    return Sharpening(
+        measures, pairing, conditioning, trust, prediction, noise, upscaling, axes, spare_axes, edges, relevance
+    )
+
+
+def _axes(left: Array, whole: Array) -> tuple[Array, Array]:
+    axes, power = principal_axes(left)
+    axes = axes[: _AT_ONCE if power[:_AT_ONCE].sum() >= _ENOUGH * power.sum() else 2 * _AT_ONCE]
+    spare, power = principal_axes(whole - axes.T @ (axes @ whole))
+    return _as_colours(axes), _as_colours(spare[power > 1e-3 * _power(whole).sum()][:_AT_ONCE])
+
+
+def _as_colours(axes: Array) -> Array:
+    """Turned so that the strongest is common to all, as brightness is in the images that the upscaler knows."""
+    return (cosine_basis(len(axes)).T @ axes).astype(np.float32) if len(axes) else axes
+
+
+def _locally_explained(pairs: Sequence[Pair], seen: Sequence[Array], trusts: Sequence[Array]) -> Array:
+    """By gains that differ from window to window. Those fit some of anything: as much as of a guide upside down."""
+    guides = [images[:EDGE_GUIDES] for images in seen]
+    ridge, left = RIDGE * _window_energy(guides), []
+    for step in (1, -1):
+        energies = [
+            np.roll(misfits(guide[:, ::step, ::step], pair.scene, ridge), (1, 1), (1, 2)) * trust
+            for pair, guide, trust in zip(pairs, guides, trusts, strict=True)
+        ]
+        left.append(gathered(pairs, energies).mean(axis=1))
+    share: Array = 1 - left[0] / (left[1] + 1e-30)
+    return share
+
+
+def _power(pixels: Array) -> Array:
+    power: Array = np.einsum("bn,bn->b", pixels, pixels) / pixels.shape[1] + 1e-30
+    return power
+
+
+def _window_energy(images: Sequence[Array]) -> float:
+    """The usual one, of a window of 3 x 3 pixels about its mean."""
+    return usual(np.concatenate([misfits(np.zeros_like(each[:1]), each, 1).sum(axis=0).ravel() for each in images]))

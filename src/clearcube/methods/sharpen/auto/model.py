@@ -1,0 +1,152 @@
+"""From a cell of the guide and of the scene to its result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from clearcube.methods.contract import Cell
+from clearcube.methods.sharpen.auto.findings import Measures
+from clearcube.methods.sharpen.auto.noise import SceneNoise, denoised
+from clearcube.methods.sharpen.auto.prediction import Prediction
+from clearcube.methods.sharpen.auto.trust import Trust, without_false_edges
+from clearcube.methods.sharpen.auto.upscaling import Upscaling
+from clearcube.methods.sharpen.pairs import Pair, Pairing
+from clearcube.ops.bounds import Bounds
+from clearcube.ops.filters import box_mean
+from clearcube.ops.matting import Laplacian
+from clearcube.ops.observation import Observation, displaced
+from clearcube.ops.subspace import mix
+from clearcube.raster import Array
+from clearcube.raster.window import Window
+
+REACH = 10  # of the scene's pixels
+EDGE_GUIDES = 4
+RIDGE = 0.02  # of the guide's usual energy in a window
+_RETURNS = 4
+_MARGIN = 0.9  # of the longest step that is stable
+_LIGHTEST = 2  # for the nine windows on a pixel, each of which usually weighs 1
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """What makes the guide lie and look as the result should."""
+
+    noise: Array
+    shift: tuple[float, float]
+    mtf: float
+
+    def __call__(self, pair: Pair) -> Pair:
+        guide, gaps = displaced(denoised(pair.guide, self.noise), self.shift, self.mtf), pair.guide_gaps
+        if any(steps := [round(each) for each in self.shift]):  # what comes from beyond the border is unknown
+            gaps = np.pad(gaps, [(max(-step, 0), max(step, 0)) for step in steps], constant_values=True)
+            top, left = (max(step, 0) for step in steps)
+            gaps = gaps[top : top + guide.shape[1], left : left + guide.shape[2]]
+        return replace(pair, guide=guide, guide_gaps=gaps)
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Of all fine images that the sensor would see alike, those that are locally affine in the guide."""
+
+    guide_energy: float
+    misfit: float
+    """Both as is usual in a window."""
+    steps: int
+
+    def change(self, images: Array, guide: Array, trust: Array | float, observation: Observation) -> Array:
+        """Chebyshev's iteration of the fourth kind. Unlike conjugate gradients, it steps alike in all cells."""
+        laplacian = Laplacian(guide[:EDGE_GUIDES], images, RIDGE * self.guide_energy, self._weigh)
+        # The projection spreads a step, so one among far heavier windows must be as short as theirs.
+        around = observation.interpolate(box_mean(observation.observe(laplacian.bound[None])))[0]
+        reach = _MARGIN * trust / np.maximum(np.maximum(laplacian.bound, around), _LIGHTEST)
+        moved, velocity = images.copy(), np.zeros_like(images)
+        for step in range(self.steps):
+            descent = observation.unseen(laplacian(moved))
+            descent *= reach * np.float32((8 * step + 4) / (2 * step + 3))
+            velocity *= (2 * step - 1) / (2 * step + 3)
+            velocity -= observation.unseen(descent)
+            moved += velocity
+        moved -= images
+        return moved
+
+    def _weigh(self, energy: Array, misfit: Array) -> Array:
+        """A window counts for less where more is to be expected, so that an edge which the guide lacks stays sharp."""
+        weight: Array = 1 / np.sqrt(np.sqrt(energy / self.guide_energy + 0.1) * (misfit / self.misfit + 0.1))
+        return weight
+
+
+@dataclass(frozen=True)
+class Sharpening:
+    measures: Measures
+    pairing: Pairing
+    conditioning: Conditioning
+    trust: Trust
+    prediction: Prediction
+    noise: SceneNoise
+    upscaling: Upscaling
+    axes: Array
+    """(component, band): where the prediction leaves most."""
+    spare_axes: Array
+    """Where the scene has most besides. They matter only where there is no guide."""
+    edges: Edges
+    relevance: Array
+    """(band, 1): how far the guide's edges are the band's."""
+    findings: Mapping[str, str] = field(default_factory=dict)
+
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        pair = self.conditioning(self.pairing(*cells))
+        if pair.scene_gaps.all():
+            return [np.full((len(pair.scene), *core.shape), np.nan, np.float32)]
+        observation = pair.observation(self.measures.blur)
+        spectra, images, residual = self._parts(pair, observation)
+
+        def rendered(bands: Array | slice, window: Window) -> Array:
+            return observation.enlarge(residual[bands], window, onto=mix(spectra[bands], images[window.slices]))
+
+        units, bounds = self.pairing.scene_units, self.pairing.bounds.admitting(cells[1].values)
+        limits = Bounds(*(((each - units.centre) / units.contrast).astype("f") for each in (bounds.low, bounds.high)))
+        result = rendered(slice(None), core)
+        beyond = (result.min(axis=(1, 2)) < limits.low.ravel()) | (result.max(axis=(1, 2)) > limits.high.ravel())
+        for band in np.flatnonzero(beyond)[:, None]:
+            within = Bounds(limits.low[band], limits.high[band])
+            result[band] = _bounded(rendered(band, observation.fine), within, observation)[core.slices]
+        return [self.pairing.marked(bounds.clip(units.undo(result)), pair, observation, core)]
+
+    def _parts(self, pair: Pair, observation: Observation) -> tuple[Array, Array, Array]:
+        """Spectra, a fine image for each, and what the sensor's view of their sum leaves of the scene."""
+        guide, seen = pair.guide, observation.observe(pair.guide)
+        coarse_trust = self.trust(pair, seen)
+        doubtful = coarse_trust.min() < 1 or pair.guide_gaps.any()
+        trust: Array | float = 1.0
+        if doubtful:
+            guide, trust = without_false_edges(pair, seen, coarse_trust, observation)
+        predicted = self.prediction.components(guide)
+        residual = self.pairing.unexplained(pair, mix(self.prediction.spectra, observation.observe(predicted)))
+        residual = self.noise.removed(residual, pair.scene, coarse_trust)
+
+        coarse = mix(self.axes, residual)
+        detail = self.upscaling.detail(coarse, observation)
+        upscaled = observation.enlarge(coarse - observation.observe(detail), onto=detail)
+        parts = [
+            (self.prediction.spectra, predicted),
+            (self.axes.T, upscaled),
+            (self.axes.T * self.relevance, self.edges.change(upscaled, guide, trust, observation)),
+        ]
+        residual -= mix(self.axes.T, coarse)
+        if doubtful and len(self.spare_axes):
+            spare = self.upscaling.detail(mix(self.spare_axes, residual), observation)
+            spare = observation.enlarge(-observation.observe(spare), onto=spare)
+            spare *= 1 - trust
+            parts.append((self.spare_axes.T, spare))
+            residual -= mix(self.spare_axes.T, observation.observe(spare))
+        spectra, images = zip(*parts, strict=True)
+        return np.hstack(spectra), np.concatenate(images), residual
+
+
+def _bounded(images: Array, bounds: Bounds, observation: Observation) -> Array:
+    """In place, by turns: clip, and give what the sensor would then miss to the pixels around."""
+    wanted = observation.observe(images)
+    for _ in range(_RETURNS):
+        observation.enlarge(wanted - observation.observe(bounds.clip(images)), onto=images)
+    return images

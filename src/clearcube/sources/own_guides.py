@@ -1,0 +1,91 @@
+"""Products that hold their own guide: Sentinel-2 its 10 m bands, and Landsat and PRISMA a panchromatic one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from clearcube.errors import InputError, OptionError
+from clearcube.methods.sharpen.merged import Group
+from clearcube.raster.encoding import Block
+from clearcube.raster.scene import Read, Scene
+from clearcube.raster.views import cropped
+from clearcube.raster.window import Window
+
+_SENTINEL2 = {1: "B02,B03,B04,B08", 2: "B05,B06,B07,B8A,B11,B12", 6: "B01,B09"}  # by their pixels, in 10 m
+_ORDER = "B01 B02 B03 B04 B05 B06 B07 B08 B8A B09 B11 B12".split()  # noqa: SIM905
+Open = Callable[[str], Scene]
+"""Gives the product's bands of that --variable."""
+
+
+class Merged(NamedTuple):
+    """Bands of several pixel sizes as one scene, in which the larger pixels are repeated."""
+
+    scene: Scene
+    groups: Sequence[Group]
+    """The finest first."""
+
+
+def is_sentinel2(scene: Scene, *, finest: bool = False) -> bool:
+    """Whether its bands are some of that sensor's, or else exactly those of 10 m."""
+    names = [band.name for band in scene.profile.bands]
+    return names == _SENTINEL2[1].split(",") if finest else set(names) <= set(_ORDER)
+
+
+def own_guide(scene: Scene, bands: Open) -> Scene:
+    return _other_bands(scene, bands, _SENTINEL2[1] if is_sentinel2(scene) else "pan")
+
+
+def _other_bands(scene: Scene, bands: Open, variable: str) -> Scene:
+    try:
+        return bands(variable)
+    except OptionError:
+        raise OptionError(
+            f"{scene.name}: holds no finer band to guide it; give --guide with a finer image, or use upscale"
+        ) from None
+
+
+def twelve_bands(finest: Scene, part: Window, bands: Open) -> Merged:
+    """A part of the Sentinel-2 product whose 10 m bands are `finest`. Their masks hide the other bands too."""
+    others = {side: _other_bands(finest, bands, names) for side, names in _SENTINEL2.items() if side > 1}
+    for side, scene in others.items():
+        if scene.profile.grid.window != finest.profile.grid.window.coarsened(side):
+            raise InputError(
+                f"{scene.name}: its {10 * side} m bands are not {side} times as coarse as those of 10 m; "
+                "give the whole product, or --guide"
+            )
+    scenes = [finest := cropped(finest, part), *others.values()]
+    known = [band for scene in scenes for band in scene.profile.bands]
+    order = np.argsort([_ORDER.index(band.name or "") for band in known])
+    groups = [
+        Group(
+            f"{10 * side} m",
+            tuple(_ORDER.index(band.name or "") for band in scene.profile.bands),
+            side,
+            (-(part.top % side), -(part.left % side)),
+        )
+        for side, scene in zip(_SENTINEL2, scenes, strict=True)
+    ]
+    merged = replace(
+        finest,
+        profile=replace(finest.profile, bands=tuple(known[index] for index in order)),
+        read=partial(_read_merged, [scene.read for scene in scenes], groups, part),
+        files=tuple(dict.fromkeys(file for scene in scenes for file in scene.files)),
+        gap_bands=min(finest.gap_bands, 1),
+        resident_bytes=sum(scene.resident_bytes for scene in scenes),
+        decoding_bytes=max(scene.decoding_bytes for scene in scenes),
+    )
+    return Merged(merged, groups)
+
+
+def _read_merged(reads: Sequence[Read], groups: Sequence[Group], part: Window, window: Window) -> Block:
+    finest, place = reads[0](window), window.within(Window(-part.top, -part.left, 0, 0))
+    values = np.empty((len(_ORDER), *window.shape), finest.values.dtype)
+    values[list(groups[0].bands)] = finest.values
+    for read, (_, bands, side, _) in zip(reads[1:], groups[1:], strict=True):
+        blocks = place.coarsened(side)
+        repeated = read(blocks).values.repeat(side, 2).repeat(side, 1)
+        values[list(bands)] = repeated[place.within(blocks.scaled(side)).slices]
+    return Block(values, None if finest.hidden is None else finest.hidden.max(axis=0, keepdims=True))
