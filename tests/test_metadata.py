@@ -50,11 +50,26 @@ def test_pages_that_are_no_bands_are_refused_and_overviews_are_none(refused, tmp
     refused("info", path, saying=["2 pages", "--variable"])
     refused("info", path, "--variable", 3, saying=["from 1 to 2"])
     np.testing.assert_array_equal(physical(path, "2"), cube[1:, :9])
-    refused("info", write_pages(path, cube[:1], description="ImageJ=1.54\nimages=90\n"), saying=["90 pages"])
+    refused("info", write_pages(path, cube[:1], description="ImageJ=1.54\nimages=90\n"), saying=["only some"])
+    refused("info", write_pages(path, cube[:1], description='{"shape": [9], "truncated": true}'), saying=["only some"])
+    refused("info", write_pages(path, cube[:1], tiffinfo={254: 1, 330: 8}), saying=["preview"])
+    path.write_bytes(write_pages(path, counts(6, dtype="uint8")).read_bytes()[:2000])
+    refused("info", path, saying=["in.tif", "whole"])
     with rasterio.open(write_tiff(path, cube), "r+") as raster:
         raster.write_mask(cube[0] > 0)
         raster.build_overviews([2, 4])
     np.testing.assert_array_equal(physical(path), cube)
+
+
+def test_what_follows_a_files_array_is_not_dropped_in_silence(refused, tmp_path, caplog):
+    with (tmp_path / "in.npy").open("wb") as file:
+        np.save(file, CUBE)
+        np.save(file, CUBE)
+    refused("info", tmp_path / "in.npy", saying=["several arrays"])
+    header = write_envi(tmp_path / "in.img", CUBE)
+    header.write_text(header.read_text().replace("lines = 20", "lines = 19"))
+    open_scene(header)
+    assert "300 bytes more" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".img"])

@@ -45,7 +45,7 @@ def in_plain_colours(opened: gdal.Opened, path: Location, form: str = "{}") -> S
         if not placed and count in (2, 4) and _is_premultiplied(path, place):
             return _converted(scene, partial(_straight, _full(dtype)), count)
         if negative and (placed or dtype.kind != "u"):
-            return scene  # measurements, which only a viewer turns over
+            return _as_stored(scene)  # measurements, which only a viewer turns over
         if not placed and count <= 2 and (negative or bits == 1) and is_grey(palette):
             return _converted(scene, partial(_grey, 2**bits - 1, negative), count)
         if not placed and bits < 8 and palette is None and count in _COLOURS:
@@ -54,8 +54,11 @@ def in_plain_colours(opened: gdal.Opened, path: Location, form: str = "{}") -> S
         return scene
     if placed or driver not in ("PNG", "GTiff", "BMP"):
         raise InputError(f"{path}: holds palette classes, not measurements; give the image that they were made from")
+    if scene.profile.encoding.dtype.itemsize > 1:
+        return _as_stored(scene)  # measurements with a table for their display, which no photo has
     with_alpha = len(scene.profile.bands) == 2
     colours = palette[:3] if with_alpha else palette
+    colours = colours[:1] if driver != "PNG" and len(colours) == 3 and is_grey(colours) else colours
     return _converted(scene, partial(_looked_up, colours), len(colours) + with_alpha, palette.dtype)
 
 
@@ -67,6 +70,11 @@ def _is_premultiplied(path: Location, place: int) -> bool:
 
 def is_grey(palette: Array | None) -> bool:
     return palette is None or bool((palette[:3] == palette[0]).all())
+
+
+def _as_stored(scene: Scene) -> Scene:
+    first, *others = scene.profile.bands
+    return replace(scene, profile=replace(scene.profile, bands=(replace(first, colour="gray"), *others)))
 
 
 def _converted(scene: Scene, convert: Callable[[Array], Array], count: int, dtype: Any = None) -> Scene:

@@ -30,6 +30,7 @@ class Tiff:
 
     @classmethod
     def of(cls, stream: BinaryIO) -> "Tiff":
+        stream.seek(0)
         start = stream.read(4)
         return cls(stream, ">" if start[:2] == b"MM" else "<", b"+" in start[2:])
 
@@ -50,6 +51,15 @@ class Tiff:
         count = min(self._address(self._at(place, tally)), _MOST_TAGS) if place else 0
         table = self._at(place + tally, count * size)
         return list(struct.iter_unpack(self.forms[1], table[: len(table) // size * size]))
+
+    def places(self, most: int) -> list[int]:
+        """Of its first directories."""
+        tally, size = map(struct.calcsize, self.forms)
+        found = [self._address(self._at(self.word, self.word))]
+        while len(found) < most and found[-1]:
+            link = found[-1] + tally + size * self._address(self._at(found[-1], tally))
+            found.append(self._address(self._at(link, self.word)))
+        return found
 
     def directory(self, wanted: set[int] | None = None, place: int | None = None) -> dict[int, Entry]:
         """Without the entries that are damaged, as a viewer would show the photo all the same."""

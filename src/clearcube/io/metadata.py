@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 
 from clearcube.errors import InputError
@@ -50,8 +51,10 @@ def read_profile(name: str, dataset: Any) -> Profile:
         raise InputError(f"{name}: does not say which axes are rows and bands; export it to ENVI, GeoTIFF or .npy")
     dtype = np.result_type(*("complex64" if "complex" in kind else kind for kind in set(dataset.dtypes)))
     check_contents(name, (dataset.count, *dataset.shape), dtype)
-    colours = dataset.colorinterp
-    flags = dataset.mask_flag_enums[0]
+    try:
+        flags, colours = dataset.mask_flag_enums[0], dataset.colorinterp
+    except CPLE_BaseError as error:  # it is here that GDAL first looks for further pages and overviews
+        raise InputError(f"{name}: is not whole ({error}); copy the file again") from error
     mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     nodata = stored_nodata(dtype, dataset.nodata)
     colour_key = mask_band and MaskFlags.nodata in flags
@@ -59,8 +62,22 @@ def read_profile(name: str, dataset: Any) -> Profile:
         nodata = None
     alpha = dataset.count - 1 if colours[-1] == ColorInterp.alpha and dataset.count > 1 else None
 
+    bands, units = read_bands(dataset)
+    tags = dataset.tags()
+    tags.pop("NODATA_VALUES", None)  # a colour key, which the mask stands for
+    domains = {
+        domain: dataset.tags(ns=domain)
+        for domain in dataset.tag_namespaces()
+        if domain and not domain.startswith(_STRUCTURAL_DOMAINS)
+    }
+    units = standard_units(units or tags.get("wavelength_units") or tags.get("wavelength#units"))
+    return Profile(read_grid(dataset), bands, Encoding(dtype, nodata, mask_band, alpha), units, tags, domains)
+
+
+def read_bands(dataset: Any) -> tuple[tuple[Band, ...], str | None]:
+    """With the unit of their wavelengths."""
     bands, units = [], None
-    columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, colours
+    columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, dataset.colorinterp
     for index, (title, scale, offset, unit, colour) in enumerate(zip(*columns, strict=True), 1):
         tags = {key: text for key, text in dataset.tags(index).items() if not key.startswith("STATISTICS_")}
         units = next((tags.pop(key) for key in list(tags) if key.lower() in _UNITS), units)
@@ -74,15 +91,7 @@ def read_profile(name: str, dataset: Any) -> Profile:
             )
         good = None if bbl is None else bool(bbl)
         bands.append(Band(title or None, wavelength, fwhm, good, scale, offset, unit or None, colour.name, tags))
-    tags = dataset.tags()
-    tags.pop("NODATA_VALUES", None)  # a colour key, which the mask stands for
-    domains = {
-        domain: dataset.tags(ns=domain)
-        for domain in dataset.tag_namespaces()
-        if domain and not domain.startswith(_STRUCTURAL_DOMAINS)
-    }
-    units = standard_units(units or tags.get("wavelength_units") or tags.get("wavelength#units"))
-    return Profile(read_grid(dataset), tuple(bands), Encoding(dtype, nodata, mask_band, alpha), units, tags, domains)
+    return tuple(bands), units
 
 
 def read_palette(dataset: Any) -> Array | None:

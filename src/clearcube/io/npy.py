@@ -32,4 +32,8 @@ def read(file: Location, channel_axis: int = 0) -> Scene:
     profile = replace(plain_profile(str(file), shape, dtype), channel_axis=channel_axis)
     raw = RawFile(file, Layout(profile.shape, dtype, axes[::-1] if fortran else axes, offset))
     raw.check_length()
+    with file.open() as stream:
+        stream.seek(raw.layout.length)
+        if stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+            raise InputError(f"{file}: holds several arrays, one after another; save each to a file of its own")
     return Scene(str(file), profile, raw.read, (str(file),))

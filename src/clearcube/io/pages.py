@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from clearcube.errors import InputError, OptionError
 from clearcube.io import gdal
 from clearcube.io.blocks import decoded_once
 from clearcube.io.colours import is_grey
+from clearcube.io.exif import Tiff
 from clearcube.io.location import Location
-from clearcube.io.metadata import read_palette, read_profile
+from clearcube.io.metadata import read_bands, read_grid, read_palette
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Scene, check_contents
@@ -21,19 +23,19 @@ from clearcube.raster.window import Window
 _STRIP_BYTES = 2**25
 
 
-def pages_of(opened: gdal.Opened) -> list[str]:
+def pages_of(opened: gdal.Opened, path: Location) -> list[str]:
     """GDAL's form for each. Overviews and masks are none."""
-    profile, numbers = (
-        opened.scene.profile,
-        re.findall(r"^GTIFF_DIR:(\d+):", "\n".join(opened.subdatasets), re.MULTILINE),
-    )
-    promised = re.match(r"ImageJ=.*\nimages=(\d+)", profile.tags.get("TIFFTAG_IMAGEDESCRIPTION", ""))
-    if promised and int(promised[1]) > max(len(numbers), len(profile.bands)):  # ImageJ does so beyond 4 GiB
-        raise InputError(
-            f"{opened.scene.name}: lists only {len(numbers) or 1} of its stack's {promised[1]} pages; "
-            "save it as BigTIFF or ENVI"
-        )
-    return [f"GTIFF_DIR:{number}:{{}}" for number in sorted(map(int, numbers))] or ["{}"]
+    profile = opened.scene.profile
+    numbers = sorted(map(int, re.findall(r"^GTIFF_DIR:(\d+):", "\n".join(opened.subdatasets), re.MULTILINE)))
+    description = profile.tags.get("TIFFTAG_IMAGEDESCRIPTION", "")
+    promised = re.match(r"ImageJ=.*\nimages=(\d+)", description)  # beyond 4 GiB, it lists only the first
+    if (promised and int(promised[1]) > max(len(numbers), len(profile.bands))) or '"truncated": true' in description:
+        raise InputError(f"{path}: lists only some of its stack's pages; save it as BigTIFF or ENVI")
+    if len(numbers) < 2:
+        return ["{}"]
+    with path.open() as stream:  # by its number, GDAL would seek each from the first
+        places = Tiff.of(stream).places(numbers[-1])
+    return [f"GTIFF_DIR:off:{places[number - 1]}:{{}}" for number in numbers]
 
 
 def page_named(path: Location, pages: Sequence[str], variable: str) -> str:
@@ -44,30 +46,33 @@ def page_named(path: Location, pages: Sequence[str], variable: str) -> str:
 
 def as_bands(first: Scene, path: Location, pages: Sequence[str]) -> Scene:
     """`first` is the first page."""
-    profile, forms, bands = first.profile, [], []
+    profile, bands = first.profile, []
     check_contents(str(path), (len(pages) * len(profile.bands), *profile.shape[1:]), profile.encoding.dtype)
     for number, form in enumerate(pages, 1):
         with gdal.opened(path, form) as dataset:
-            page = read_profile(str(path), dataset)
-            if not _alike(profile, page) or not is_grey(read_palette(dataset)):  # ImageJ gives measurements a grey one
+            # The first alone is asked for its overviews and masks, for which GDAL looks through all pages.
+            page = profile if number == 1 else _described(dataset, profile)
+            if not (page and _is_opaque(profile) and is_grey(read_palette(dataset))):  # ImageJ's is grey
                 raise InputError(
                     f"{path}: its {len(pages)} pages are no stack of bands, as page {number} has another size, type or "
                     "place, or has a palette or transparency; give --variable with one page's number"
                 )
-            forms.append(f"GTIFF_DIR:off:{dataset.get_tag_item('IFD_OFFSET', 'TIFF', 1)}:{{}}")  # found at once
             bands += [replace(band, colour="undefined") for band in page.bands]
     profile = replace(profile, bands=tuple(bands))
-    scene = Scene(first.name, profile, partial(_read, path, forms), first.files)
-    return decoded_once(
-        scene, (max(_STRIP_BYTES // (profile.pixel_bytes * profile.grid.columns), 1), profile.grid.columns)
-    )
+    rows = max(_STRIP_BYTES // (profile.pixel_bytes * profile.grid.columns), 1)
+    return decoded_once(Scene(first.name, profile, partial(_read, path, pages), first.files), (rows, profile.shape[2]))
 
 
-def _alike(first: Profile, page: Profile) -> bool:
-    ours, theirs = first.encoding, page.encoding
-    masked = theirs.alpha is not None or theirs.mask_band
-    same_gaps = theirs.nodata is None or str(theirs.nodata) == str(ours.nodata)
-    return page.grid.matches(first.grid) and theirs.dtype == ours.dtype and same_gaps and not masked
+def _described(page: Any, first: Profile) -> Profile | None:
+    """None unless it can lie beneath the first."""
+    bands, _ = read_bands(page)
+    same_gaps = page.nodata is None or str(page.nodata) == str(first.encoding.nodata)
+    alike = read_grid(page).matches(first.grid) and set(page.dtypes) == {first.encoding.dtype.name} and same_gaps
+    return replace(first, bands=bands) if alike and bands[-1].colour != "alpha" else None
+
+
+def _is_opaque(profile: Profile) -> bool:
+    return profile.encoding.alpha is None and not profile.encoding.mask_band
 
 
 def _read(path: Location, forms: Sequence[str], window: Window) -> Block:

@@ -31,6 +31,7 @@ SEGMENTS = {"COM": b"\xff\xfe", "APP13": b"\xff\xed"}
 LAYOUT = re.compile(r'\{\s*"shape"|ImageJ=.*^images=|<\?xml.*<OME', re.DOTALL | re.MULTILINE)
 """Descriptions in which a program keeps the shape of its array."""
 _DESCRIPTION, _PHOTOMETRIC, _ORIENTATION, _ICC, _INTEROPERABILITY = 270, 262, 274, 34675, 40965
+_SUBFILE_TYPE, _SUBDIRECTORIES = 254, 330
 _SEPARATED, _TONE_TAGS = 5, (301, 318, 319)
 # Of the first directory, the tags that tell of the picture and not of how it is stored.
 _KEPT = {
@@ -54,6 +55,9 @@ def read_header(path: Location, driver: str, shape: tuple[int, int]) -> Header:
     try:
         with environment(), path.open() as stream:
             if driver == "GTiff":
+                layout = Tiff.of(stream).directory({_SUBFILE_TYPE, _SUBDIRECTORIES})
+                if len(layout) == 2 and layout[_SUBFILE_TYPE].number % 2:  # as in DNG
+                    raise InputError(f"{path}: GDAL would read only its preview; develop or export it as a plain TIFF")
                 return _from_tags(stream, shape)
             # Image.open would refuse a large photo, of which only the header is wanted.
             kinds: Any = {"PNG": PngImagePlugin.PngImageFile, "WEBP": WebPImagePlugin.WebPImageFile}

@@ -117,7 +117,7 @@ def _variable_form(path: Location, variable: str | None) -> str:
 def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, classes: bool) -> Scene:
     """With what GDAL leaves out."""
     is_tiff = opened.driver == "GTiff"
-    forms = pages.pages_of(opened) if is_tiff else ["{}"]
+    forms = pages.pages_of(opened, path) if is_tiff else ["{}"]
     if len(forms) == 1:
         refuse_variable(path, variable)
     elif variable is not None:

@@ -34,7 +34,8 @@ def with_valid(scene: Scene, low: float = -math.inf, high: float = math.inf, mis
     profile = replace(scene.profile, encoding=replace(encoding, nodata=nodata))
     if not spare and missing == [nodata]:
         return replace(scene, profile=profile)
-    return replace(scene, profile=profile, read=_Valid(scene.read, max(low, least), min(high, most), missing, nodata))
+    low, high = low if low > least else -math.inf, high if high < most else math.inf
+    return replace(scene, profile=profile, read=_Valid(scene.read, low, high, missing, nodata))
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class _Valid:
 
     def __call__(self, window: Window) -> Block:
         values, hidden = self.read(window)
-        invalid = (values < self.low) | (values > self.high)
+        invalid = values < self.low if self.low > -math.inf else np.zeros(values.shape, bool)
+        if self.high < math.inf:
+            invalid |= values > self.high
         for value in self.missing:
             mark = values.dtype.type(value)
             invalid |= abs(values - mark) <= self.leeway if self.leeway else values == mark

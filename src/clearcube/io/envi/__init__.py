@@ -9,6 +9,7 @@ from clearcube.errors import InputError
 from clearcube.io.envi import place
 from clearcube.io.envi.header import Header, braced
 from clearcube.io.location import Location
+from clearcube.io.notes import note
 from clearcube.io.raw import INTERLEAVES, Layout, RawFile
 from clearcube.io.spectral import standard_units
 from clearcube.io.validity import stored_nodata
@@ -55,6 +56,8 @@ def read(data: Location, header_path: Location, *, classes: bool = False) -> Sce
     check_contents(str(header_path), shape, dtype)
     file = RawFile(data, Layout(shape, dtype.newbyteorder(">" if order else "<"), INTERLEAVES[interleave], offset))
     file.check_length()
+    if (beyond := data.size - file.layout.length) >= shape[0] * shape[2] * dtype.itemsize:
+        note(data, f"has {beyond:,} bytes more than its header describes, which are left out; check its size and type")
     profile = replace(_take_profile(header, shape, dtype), interleave=interleave, big_endian=bool(order))
     return Scene(str(data), profile, file.read, (str(data), str(header_path)))
 
