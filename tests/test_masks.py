@@ -67,6 +67,7 @@ def test_a_layer_hides_the_values_that_it_should(tmp_path, scene, name, ending, 
 def test_a_dataarray_goes_by_its_name_and_its_nan_hides(tmp_path, scene):
     array = rioxarray.open_rasterio(layer(tmp_path / "a.tif", [64, 66, np.nan], "float32"))[0].rename("Fmask")
     assert np.flatnonzero(gaps(scene, array)).tolist() == [1, 2]
+    assert np.flatnonzero(gaps(scene, f"{tmp_path}/a.tif:classes=66")).tolist() == [1]
     np.testing.assert_array_equal(gaps(scene, array == 66), array == 66)
 
 

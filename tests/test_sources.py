@@ -1,12 +1,15 @@
 """Axes, band files, time stacks and cubes."""
 
+import pickle
+
 import numpy as np
+import products
 import pytest
 import rasterio
 import rioxarray
 import xarray
 from PIL import Image
-from scenes import UTM, counts, read, write_envi, write_tiff
+from scenes import UTM, counts, landscape, read, write_envi, write_tiff
 from seasons import RATIO, arrays, files, on, utm
 
 import clearcube
@@ -119,6 +122,51 @@ def test_band_files_keep_their_own_gaps_types_and_quality(tmp_path):
     assert np.isnan(values(tmp_path, variable="B08", clear=True)).sum(axis=2).tolist() == [
         [1, 0, 0, 0, 0, 30] + [0] * 14
     ]
+
+
+def test_an_hls_granule_is_its_reflectance_under_its_fmask(tmp_path):
+    layers = ["B04", "B05", "B09", "B10", "SZA", "VAA", "Fmask"]
+    cube = counts(7)
+    cube[6], cube[6, 3] = 64, 66
+    write_bands(tmp_path, [f"HLS.L30.T10SEG.2020077T184512.v2.0.{layer}.tif" for layer in layers], cube)
+    ((day, source),) = dated(f"{tmp_path}/HLS*", "--fine")
+    assert (day, [(band.name, band.scale) for band in load(source).profile.bands]) == (
+        on(16),
+        [("B04", 1e-4), ("B05", 1e-4)],
+    )
+    expected = (cube[1] - cube[0]) / (cube[1] + cube[0])
+    expected[3] = np.nan
+    np.testing.assert_allclose(values(tmp_path, variable="NDVI", clear=True)[0], expected, atol=1e-6)
+
+
+def test_a_product_gives_ndvi(tmp_path):
+    product = products.landsat(tmp_path, on(0), landscape(7, 20, 30))
+    scene = load(product, request=Request("red,nir"))
+    red, nir = scene.profile.physical(scene.read(scene.profile.grid.window))
+    np.testing.assert_allclose(values(product, variable="ndvi")[0], (nir - red) / (nir + red), atol=1e-6)
+
+
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf", "zarr"])
+def test_a_packed_cube_stays_packed(tmp_path, engine):
+    cube = as_cube(arrays()[0])[["B01"]]
+    cube.B01[0, 0, 0] = np.nan
+    packing = {"B01": {"dtype": "int16", "scale_factor": 1e-4, "_FillValue": -1, "grid_mapping": "spatial_ref"}}
+    cube.B01.encoding = packing["B01"]
+    path = tmp_path / ("cube.zarr" if engine == "zarr" else "cube.nc")
+    cube.to_zarr(path, consolidated=False) if engine == "zarr" else cube.to_netcdf(path, engine=engine)
+    scene = pickle.loads(pickle.dumps(load(dated(path, "--fine")[0][1])))
+    assert scene.profile.encoding.dtype == "int16"
+    np.testing.assert_allclose(scene.profile.physical(scene.read(scene.profile.grid.window)), cube.B01[:1], atol=6e-5)
+    assert load(
+        xarray.open_dataset(path, **{"consolidated": False} if engine == "zarr" else {}).isel(t=0)
+    ).profile.grid.crs
+
+
+@pytest.mark.parametrize("contents", [b"", b"CDF\x01\0\0", b"\x89HDF\r\n"])
+def test_a_damaged_cube_is_refused(tmp_path, refused, contents):
+    (tmp_path / "cube.nc").write_bytes(contents)
+    arguments = "--fine", tmp_path / "cube.nc", "--coarse", tmp_path / "cube.nc", "--out", tmp_path / "out"
+    refused("fuse", *arguments, saying=["cube.nc", "no whole netCDF"])
 
 
 def test_numbered_pictures_are_bands_for_a_file_and_a_batch_for_a_folder(tmp_path, run, caplog):

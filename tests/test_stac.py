@@ -12,10 +12,12 @@ import stackstac
 from catalogues import CLOUD, reflectance, searches, sentinel
 from scenes import UTM, counts, read, rms, write_tiff
 from seasons import on, utm
+from server import serving
 
 import clearcube
 from clearcube.io.products import Request
 from clearcube.sources.scenes import load
+from clearcube.sources.types import located
 
 BICUBIC = {"scale": 2, "method": "bicubic"}
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
@@ -127,6 +129,25 @@ def test_an_item_collection_is_a_batch_and_its_clouds_can_be_masked(tmp_path, ru
 def test_what_is_no_stac_is_refused(tmp_path, refused, text):
     (tmp_path / "item.json").write_text(text)
     refused("info", tmp_path / "item.json", saying=["item.json", "STAC"])
+
+
+def test_a_catalogue_on_a_server_is_read_there_and_keeps_its_secret(tmp_path):
+    item = sentinel(tmp_path, 0)
+    expected = clearcube.upscale(item, **BICUBIC)
+    saved(item, tmp_path)
+    with serving(tmp_path) as server:
+        url = f"http://user:secret@{server.host}/catalogue/catalog.json"
+        result = clearcube.upscale(url, tmp_path / "out.tif", mask="clouds", **BICUBIC)
+    np.testing.assert_array_equal(read(result), expected)
+    assert b"secret" not in result.read_bytes()
+
+
+def test_an_item_is_the_same_however_it_is_signed(tmp_path):
+    def identity(token, scale):
+        asset = {"href": f"http://127.0.0.1/a.tif?sig={token}", "raster:scale": scale}
+        return located({**sentinel(tmp_path, 0).to_dict(), "assets": {"a": asset}}).identity
+
+    assert identity(1, 0.1) == identity(2, 0.1) != identity(1, 0.2)
 
 
 def test_a_catalogue_that_links_to_itself_ends(tmp_path, refused):

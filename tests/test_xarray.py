@@ -99,6 +99,20 @@ def test_a_packed_range_is_not_held_against_values_that_were_computed():
     assert clearcube.info(kelvin).bands[0].valid == 1
 
 
+@pytest.mark.parametrize("west", [-180, 0])
+def test_longitudes_take_the_short_way_round(west):
+    def wrapped(steps):
+        return steps % 360 + west
+
+    swath = wrapped(np.arange(-2, 2) + 0.5 + np.zeros((3, 1)))
+    array = xarray.DataArray(counts(1, 3, 4)[0], {"longitude": (("y", "x"), swath)}, ("y", "x"))
+    expected = wrapped(np.arange(-2, 2, 0.5) + 0.25)
+    np.testing.assert_allclose(clearcube.upscale(array, **BICUBIC).longitude, [expected] * 6)
+    array = xarray.DataArray(array.values, {"lat": [2.0, 1.0, 0.0], "lon": swath[0]})
+    np.testing.assert_allclose(clearcube.upscale(array, **BICUBIC).lon, expected)
+    assert load(array).profile.grid.transform == (1, 0, west + 358, 0, -1, 2.5)
+
+
 def test_wavelengths_are_read_from_a_coordinate():
     array = xarray.DataArray(counts(8), {"wavelength": np.arange(400, 1200, 100)}, ["wavelength", "line", "sample"])
     changed = (clearcube.denoise(array, bands="600nm") != array).any(["line", "sample"])

@@ -1,7 +1,7 @@
 """Scenes that are stored as one file for each band, and series that are stored as the bands of one file."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -10,16 +10,17 @@ from functools import partial
 import numpy as np
 
 from clearcube.errors import ClearcubeError, InputError
-from clearcube.io import products
+from clearcube.io import gdal, products
 from clearcube.io.assembled import Assembled
 from clearcube.io.dates import date_in
 from clearcube.io.envi.names import data_file_of
-from clearcube.io.layers import Layer, assembled, some_bands, spellings
+from clearcube.io.layers import Layer, assembled, bands_apart, spellings
 from clearcube.io.location import Location
 from clearcube.io.quality import is_measurement, known_rule
-from clearcube.raster.profile import Grid, Profile
+from clearcube.raster.profile import COMMON_NAME, Grid
 from clearcube.raster.scene import Scene
 
+_TIFF = (".tif", ".tiff")
 _COLOURS = ("coastal", "blue", "green", "red", "rededge", "nir", "swir")  # by wavelength
 _BAND = (
     r"(?:s[rt]_|sur_refl_)?b(?:and)?_?\d{1,3}a?|ms_\d\d|\d{3,4}(?:\.\d+)?_?nm|ndvi|evi|scl|fmask|qa_?[a-z\d]+|"
@@ -27,7 +28,7 @@ _BAND = (
 )
 _FORMS = (
     r"(?P<head>\w+\.\d{3})_+(?P<band>.+?)(?P<tail>_(?:doy\d{7,}|\d{8}T\d{6})_aid\d+.*)",  # AppEEARS
-    rf"(?P<head>.+)\.(?P<band>{_BAND}|aot|wvp|msk_\w+|s[rt]_\w+|tci_[rgb])(?P<tail>)",  # Earth Engine
+    rf"(?P<head>.+)\.(?P<band>{_BAND}|aot|wvp|[sv][az]a|msk_\w+|s[rt]_\w+|tci_[rgb])(?P<tail>)",  # Earth Engine, HLS
     rf"(?P<head>(?:.*?[-_. ])??)(?P<band>(?:{_BAND})(?:[-_]\d+m)?)(?P<tail>(?![-_. ](?:{_BAND})(?![a-z\d]))[-_. ].*|)",
 )
 
@@ -42,10 +43,14 @@ class BandFiles(Assembled):
         return tuple(file.identity for _, file in self.files)
 
     def scene(self, request: products.Request) -> Scene:
+        """The files are opened for their common names and wavelengths only if their own names will not do."""
         layers = [
-            Layer(spellings(name), partial(_band, name, file), is_measurement(name), known_rule(name))
+            Layer(_names(name), partial(_band, name, file), is_measurement(name), known_rule(name))
             for name, file in self.files
         ]
+        known = {name.lower() for layer in layers for name in layer.names}
+        if not {name.strip() for name in (request.variable or "").lower().split(",")} <= known:
+            layers = [_looked_into(layer) if layer.usual else layer for layer in layers]
         return assembled(str(self), layers, request)
 
     def holds_bands(self) -> bool:
@@ -61,23 +66,15 @@ class BandFiles(Assembled):
 class StackDate(Assembled):
     """The bands of one date, in a file that has several."""
 
-    profile: Profile
-    """The whole file's."""
-    bands: tuple[tuple[str, int], ...]
-    """Each one's name without its date, and its index."""
+    bands: Mapping[str, Scene]
+    """By their names without the date."""
 
     def scene(self, request: products.Request) -> Scene:
         layers = [
-            Layer(spellings(name), partial(self._band, name, index), is_measurement(name), known_rule(name), 1)
-            for name, index in self.bands
+            Layer(spellings(name), partial(_renamed, band, name), is_measurement(name), known_rule(name))
+            for name, band in self.bands.items()
         ]
         return assembled(str(self), layers, request)
-
-    def _band(self, name: str, index: int) -> Scene:
-        file = data_file_of(self.within) if self.within.suffix.lower() == ".hdr" else self.within
-        scene = some_bands(file, self.profile, [index])
-        profile = replace(scene.profile, bands=(replace(scene.profile.bands[0], name=name or None),))
-        return replace(scene, profile=profile, files=(str(self.within), *scene.files))
 
 
 def grouped(files: Iterable[Location], *, checked: bool = True) -> list[Location]:
@@ -113,29 +110,51 @@ def stacked(files: Sequence[Location], *, ordered: bool) -> BandFiles | None:
     return scene if scene.holds_bands() else None
 
 
-def dates_of_stack(file: Location, profile: Profile) -> list[StackDate]:
+def dates_of_stack(file: Location) -> list[StackDate]:
     """Nothing unless every band has a date in its name, and they differ."""
-    days: dict[date, list[tuple[str, int]]] = {}
-    for index, band in enumerate(profile.bands):
-        name = band.name or ""
-        if not (day := _day(name)):
-            return []
-        matches = list(re.finditer(rf"(?<![a-z\d])(?:{_BAND})(?![a-z\d])", name, re.IGNORECASE))
-        days.setdefault(day, []).append(
-            (matches[-1][0] if matches else re.split(r"\d{2}", name)[-1].strip("-_. "), index)
-        )
-    dated = [StackDate(file, str(day), day, profile, part) for day, bands in days.items() for part in _passes(bands)]
-    return dated if len(days) > 1 else []
+    from clearcube.io.scenes import open_scene
+
+    if file.suffix.lower() in _TIFF:  # most are no stack, which is quickly seen
+        with gdal.opened(file) as dataset:
+            if not _day(dataset.descriptions[-1] or ""):
+                return []
+    whole = open_scene(file, classes=True)
+    names = [band.name or "" for band in whole.profile.bands]
+    if None in (days := list(map(_day, names))) or len(set(days)) < 2:
+        return []
+    scenes: dict[date | None, list[dict[str, Scene]]] = {}
+    bands = bands_apart(data_file_of(file) if file.suffix.lower() == ".hdr" else file, whole)
+    for day, name, band in zip(days, names, bands, strict=True):
+        label = _band_in(name) or re.split(r"\d{2}", name)[-1].strip("-_. ") or "value"
+        if label in (own := scenes.setdefault(day, [{}]))[-1]:  # a date may have several scenes
+            own.append({})
+        own[-1][label] = band
+    return [
+        StackDate(file, f"{day}_{index + 1}" if index else str(day), day, each)
+        for day, own in scenes.items()
+        for index, each in enumerate(own)
+    ]
 
 
-def _passes(bands: list[tuple[str, int]]) -> list[tuple[tuple[str, int], ...]]:
-    """A band's name comes again where a date has several scenes."""
-    found: list[dict[str, int]] = [{}]
-    for name, index in bands:
-        if name in found[-1]:
-            found.append({})
-        found[-1][name] = index
-    return [tuple(each.items()) for each in found]
+def _names(name: str) -> tuple[str, ...]:
+    """AppEEARS's 250m_16_days_NDVI is also NDVI."""
+    return *spellings(name), *(spellings(short) if (short := _band_in(name)) else ())
+
+
+def _looked_into(layer: Layer) -> Layer:
+    scene = layer.scene
+    common = scene.profile.bands[0].tags.get(COMMON_NAME, "")
+    names = *layer.names, *filter(None, [common])
+    return Layer(names, lambda: scene, not common.startswith(("thermal", "cirrus")))
+
+
+def _renamed(band: Scene, name: str) -> Scene:
+    return replace(band, profile=replace(band.profile, bands=(replace(band.profile.bands[0], name=name),)))
+
+
+def _band_in(name: str) -> str:
+    """The last word that names one, if there is any."""
+    return str(["", *re.findall(rf"(?<![a-z\d])(?:{_BAND})(?![a-z\d])", name, re.IGNORECASE)][-1])
 
 
 def _parts(file: Location) -> tuple[str, str] | None:

@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import Context
 from pathlib import Path
@@ -193,6 +193,11 @@ def read(file: Location, form: str = "{}") -> Opened:
     return handle.run(described, _NO_RASTER)
 
 
+def band_reader(file: Location, gap_bands: int) -> Callable[[Window, Sequence[int]], Block]:
+    """Reads only the bands that it is given, all through one dataset."""
+    return _Reader(file, "{}", gap_bands)
+
+
 def _decoded_once(scene: Scene, dataset: Any, file: Location) -> Scene:
     if dataset.driver in _DECODED_WHOLE:
         return scene
@@ -254,11 +259,11 @@ class _Reader:
     def __reduce__(self) -> tuple[type, tuple[Location, str, int]]:
         return _Reader, (self.file, self.form, self.gap_bands)
 
-    def __call__(self, window: Window) -> Block:
+    def __call__(self, window: Window, bands: Sequence[int] | None = None) -> Block:
         with self.lock:
             handle, self.handle = self.handle or _Handle(self.file, self.form), None
             try:
-                block, held = handle.run(lambda: self._read(handle.dataset, window), _DAMAGED)
+                block, held = handle.run(lambda: self._read(handle.dataset, window, bands), _DAMAGED)
             except InputError:
                 with environment():  # elsewhere, GDAL would print its complaint
                     handle.close()
@@ -269,12 +274,13 @@ class _Reader:
                 handle.close()
         return block
 
-    def _read(self, dataset: Any, window: Window) -> tuple[Block, int]:
+    def _read(self, dataset: Any, window: Window, bands: Sequence[int] | None) -> tuple[Block, int]:
         """With the bytes that the dataset holds on to afterwards."""
-        area, masks = gdal_window(window), list(range(1, self.gap_bands + 1))
+        area, indexes = gdal_window(window), dataset.indexes if bands is None else [band + 1 for band in bands]
+        masks = list(indexes[: self.gap_bands])
         if len(set(dataset.dtypes)) == 1:
-            values = dataset.read(window=area)
+            values = dataset.read(indexes, window=area)
         else:
-            values = np.stack([dataset.read(index, window=area) for index in dataset.indexes])
+            values = np.stack([dataset.read(index, window=area) for index in indexes])
         block = Block(values, dataset.read_masks(masks, window=area) == 0 if masks else None)
         return block, math.prod(dataset.block_shapes[0]) * _bands_in_block(dataset) * values.itemsize

@@ -16,7 +16,7 @@ from clearcube.io.quality import Rule
 from clearcube.io.warping import warped, window_under
 from clearcube.raster.encoding import Block, Encoding
 from clearcube.raster.gaps import with_masks
-from clearcube.raster.profile import Band, Grid, Profile
+from clearcube.raster.profile import Band, Grid
 from clearcube.raster.scene import Indexed, Read, Scene
 from clearcube.raster.window import Window
 
@@ -46,7 +46,7 @@ def assembled(name: str, layers: Sequence[Layer], request: Request) -> Scene:
     bands = picked(name, layers, request.variable)
     scene = joined(name, [_named(layer) for layer in bands])
     if len(bands) == 2 and (request.variable or "").strip().lower() == NDVI:
-        scene = _ndvi(scene)
+        scene = ndvi(scene)
     quality = next((layer for layer in layers if layer.clouds and layer not in bands), None)
     if request.clear and quality and quality.clouds:
         return with_masks(scene, [quality.clouds.applied(quality.scene)])
@@ -79,11 +79,18 @@ def spellings(name: str) -> tuple[str, ...]:
     return name, bare, *((f"B{numbered[1]}", f"B{numbered[1]:0>2}") if numbered else ())
 
 
-def some_bands(file: Location, whole: Profile, bands: Sequence[int]) -> Scene:
-    """Of a file that GDAL reads, which then leaves the others unread."""
-    scene = gdal.read(file, f"vrt://{{}}?bands={','.join(str(band + 1) for band in bands)}").scene
-    encoding = replace(scene.profile.encoding, nodata=whole.encoding.nodata, alpha=None)
-    return replace(scene, profile=replace(whole, bands=tuple(whole.bands[band] for band in bands), encoding=encoding))
+def bands_apart(file: Location, whole: Scene) -> list[Scene]:
+    """Each band of a file that GDAL reads, as a scene that leaves the others unread."""
+    profile, read = whole.profile, gdal.band_reader(file, gaps := min(whole.gap_bands, 1))
+    profile = replace(profile, encoding=replace(profile.encoding, alpha=None))
+    return [
+        replace(whole, profile=replace(profile, bands=(band,)), read=partial(_read_band, read, index), gap_bands=gaps)
+        for index, band in enumerate(profile.bands)
+    ]
+
+
+def _read_band(read: Callable[[Window, Sequence[int]], Block], index: int, window: Window) -> Block:
+    return read(window, [index])
 
 
 def joined(name: str, scenes: Sequence[Scene]) -> Scene:
@@ -155,7 +162,8 @@ def _on_grid_of(coarsest: Scene, scene: Scene) -> Scene:
     raise InputError(f"{scene.name}: is not on the grid of {coarsest.name}; give the bands of one scene")
 
 
-def _ndvi(scene: Scene) -> Scene:
+def ndvi(scene: Scene) -> Scene:
+    """From red and near infrared."""
     encoding = Encoding(np.dtype("float32"), np.nan)
     profile = replace(scene.profile, bands=(Band(NDVI),), encoding=encoding, wavelength_units=None)
     return replace(scene, profile=profile, read=partial(_read_ndvi, scene), gap_bands=0)

@@ -14,12 +14,13 @@ from clearcube.raster.window import Window
 
 @dataclass(frozen=True)
 class Rule:
-    """Hides the pixels that have one of the values, or with `keep` all others. NaN always hides."""
+    """Hides the pixels that have one of the values, or with `keep` all others."""
 
     values: tuple[int, ...]
     keep: bool = False
     bits: int = -1
     """Those that are looked at."""
+    nan_hides: bool = True
 
     @classmethod
     def any_of(cls, *bits: int) -> "Rule":
@@ -29,8 +30,7 @@ class Rule:
         unknown = ~np.isfinite(values)
         if self.bits != -1:
             values = np.where(unknown, 0, values).astype(np.int64) & self.bits
-        flags: Array = np.isin(values, self.values, invert=self.keep) | unknown
-        return flags
+        return np.where(unknown, self.nan_hides, np.isin(values, self.values, invert=self.keep))
 
     def applied(self, layer: Scene) -> Scene:
         """The layer as a mask, which is 1 where it hides."""
@@ -48,8 +48,15 @@ KNOWN = {
     "fmask": Rule.any_of(1, 2, 3),
     "qa_pixel": Rule.any_of(0, 1, 2, 3, 4),  # fill, a cloud's margin, cirrus, cloud, shadow
     "state": Rule((0, 3), keep=True, bits=0b111),  # MODIS's clear and assumed clear, without shadow
+    "reliability": Rule((0, 1, 2), keep=True),  # MOD13's good, marginal and snow
 }
-_SPELLINGS = {"scl": "scl", "fmask": "fmask", "qa_pixel": "qa.?pixel", "state": "state_(1km|500m|250m)"}
+_SPELLINGS = {
+    "scl": "scl",
+    "fmask": "fmask",
+    "qa_pixel": "qa.?pixel",
+    "state": "state_(1km|500m|250m)",
+    "reliability": "days_pixel_reliability",
+}
 _AUXILIARY = re.compile(
     r"(?<![a-z])(qa|qc|clm|clp|cld|snw|aot|wvp|[sv][az]a|[sv]zen|raz|tci)(?![a-z])|"
     r"quality|mask|cloud|reliability|angle|zenith|azimuth|day_of_|uncertainty",

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 from clearcube.errors import InputError
 from clearcube.io import dates, gdal
 from clearcube.io.assembled import Assembled
-from clearcube.io.layers import Layer, assembled, some_bands, spellings
+from clearcube.io.layers import Layer, assembled, bands_apart, spellings
 from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import parsing
@@ -207,7 +207,7 @@ def _asset(file: Location, key: str, facts: Sequence[Json], index: int | None = 
     units = "Nanometers" if any("center_wavelength" in fact for fact in facts) else scene.profile.wavelength_units
     scene = replace(scene, profile=replace(scene.profile, bands=bands, wavelength_units=units))
     if index is not None:
-        scene = some_bands(file, scene.profile, [index])
+        scene = bands_apart(file, scene)[index]
     nodata = facts[index or 0].get("nodata")
     return scene if nodata is None or str(nodata).lower() == "nan" else with_nodata(scene, float(nodata))
 

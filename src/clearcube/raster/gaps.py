@@ -1,7 +1,7 @@
 """Gaps that the user declares, and how a result marks its gaps."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from affine import Affine
 
 from clearcube.errors import InputError, OptionError
+from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding, holds, value_range
 from clearcube.raster.profile import Grid
 from clearcube.raster.scene import Read, Scene
@@ -18,6 +19,7 @@ from clearcube.raster.window import Window
 logger = logging.getLogger(__name__)
 
 _FILL_VALUES = (-9999.0, -32768.0, float(np.finfo(np.float32).min))
+_NARROW = 256  # pixels, which lie in one tile
 Hide = Callable[[Block, Window], Block]
 
 
@@ -57,17 +59,15 @@ def with_nodata(scene: Scene, nodata: float) -> Scene:
 
 def with_undeclared_nodata(scene: Scene) -> Scene:
     """The scene with a customary fill value as nodata, if it declares none and a corner is filled with one."""
-    grid, encoding = scene.profile.grid, scene.profile.encoding
+    encoding = scene.profile.encoding
     fills = [value for value in _FILL_VALUES if holds(encoding.dtype, value)]
     if encoding.nodata is None and fills:
-        for row in (0, grid.rows - 1):
-            for column in (0, grid.columns - 1):
-                corner = scene.read(Window(row, column, row + 1, column + 1)).values
-                if corner.flat[0] in fills and (corner == corner.flat[0]).all():
-                    logger.warning(
-                        "%s: declares no nodata, but a corner is %g; taking that as nodata", scene.name, corner.flat[0]
-                    )
-                    return with_nodata(scene, float(corner.flat[0]))
+        for corner in _corners(scene):
+            if corner[0] in fills and (corner == corner[0]).all():
+                logger.warning(
+                    "%s: declares no nodata, but a corner is %g; taking that as nodata", scene.name, corner[0]
+                )
+                return with_nodata(scene, float(corner[0]))
     return scene
 
 
@@ -130,6 +130,16 @@ def result_encoding(scene: Scene, dtype: np.dtype[Any] | None, nodata: float | N
             logger.warning("%s: the result marks nodata as %d; choose another value with --nodata", scene.name, nodata)
     mask_band = masks and (source.mask_band or (scene.gap_bands > 0 and nodata is None and source.alpha is None))
     return Encoding(dtype, nodata, mask_band, source.alpha if masks else None)
+
+
+def _corners(scene: Scene) -> Iterator[Array]:
+    """Each one's bands. Where a read costs more than its pixels, several come from one."""
+    bands, rows, columns = scene.profile.shape
+    ends = [(0, columns)] if columns <= _NARROW else [(0, 1), (columns - 1, columns)]
+    for top, bottom in [(0, rows)] if bands * rows * columns <= _NARROW**2 else [(0, 1), (rows - 1, rows)]:
+        for left, right in ends:
+            values = scene.read(Window(top, left, bottom, right)).values
+            yield from (values[:, row, column] for row in (0, -1) for column in (0, -1))
 
 
 def _hide_value(value: np.generic, block: Block, _: Window) -> Block:

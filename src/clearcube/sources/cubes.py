@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from clearcube.errors import InputError, MissingExtraError, OptionError, needs_extra
+from clearcube.errors import ClearcubeError, InputError, MissingExtraError, OptionError, needs_extra
 from clearcube.io.assembled import Assembled
 from clearcube.io.dates import TAG, as_date
 from clearcube.io.layers import NDVI, Layer, assembled, picked, spellings
 from clearcube.io.location import Location
 from clearcube.io.products import Request
-from clearcube.io.products.common import parsing
 from clearcube.io.quality import is_measurement, known_rule
 from clearcube.raster.encoding import Block
 from clearcube.raster.gaps import unwrapped
@@ -26,6 +25,8 @@ from clearcube.sources.types import is_dataarray, is_xarray
 
 with needs_extra("a cube", "xarray"):
     import xarray
+
+_OPENING: dict[str, Any] = {"cache": False, "decode_coords": "all", "decode_timedelta": False}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,15 +48,31 @@ def read(file: Location) -> StoredCube:
     is_store = file.require().is_dir
     if is_store and not file.path:
         raise InputError(f"{file}: is a Zarr store that is not on this machine; open it with xarray, and give that")
-    engine = {"zarr"} if is_store else {"netcdf4", "h5netcdf", "scipy"}
-    if not engine & set(xarray.backends.list_engines()):
-        raise MissingExtraError.of(f"{file}:", "xarray")
-    options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if is_store else {}
-    with parsing(file, "Zarr store" if is_store else "netCDF file"):
-        dataset = xarray.open_dataset(
-            file.path or file.on_disk, cache=False, decode_coords="all", decode_timedelta=False, **options
-        )
+    try:
+        opened = partial(_open_store, file) if is_store else partial(_open_netcdf, file)
+        dataset, stored = opened(mask_and_scale=True), opened(mask_and_scale=False)
+    except ImportError as error:
+        raise MissingExtraError.of(f"{file}:", "xarray") from error
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        if isinstance(error, ClearcubeError):
+            raise
+        kind = "Zarr store" if is_store else "netCDF file"
+        raise InputError(f"{file}: is no whole {kind} ({str(error).splitlines()[0]}); copy it again") from error
+    for key, image in stored.data_vars.items():  # they stay packed, as a GeoTIFF's do
+        if image.dtype.kind in "iu" and "_Unsigned" not in image.attrs:
+            dataset[key] = image.variable
     return StoredCube(file, file.name, None, dataset)
+
+
+def _open_store(folder: Location, **options: Any) -> Any:
+    return xarray.open_dataset(str(folder.path), engine="zarr", consolidated=False, **_OPENING, **options)
+
+
+def _open_netcdf(file: Location, **options: Any) -> Any:
+    """SciPy reads the classic format, and h5netcdf version 4."""
+    with file.open() as stream:
+        engine = "scipy" if stream.read(3) == b"CDF" else "h5netcdf"
+    return xarray.open_dataset(file.path or file.on_disk, engine=engine, **_OPENING, **options)
 
 
 def dates_of(cube: StoredCube) -> list[StoredCube]:
@@ -155,6 +172,8 @@ def stacked(
 def _parts(given: Any, name: str, request: Request) -> dict[str, Any]:
     """A Dataset's images. Also a DataArray's named bands, if they are to be chosen among."""
     if not is_dataarray(given):
+        mappings = {each.attrs.get("grid_mapping") for each in given.data_vars.values()}
+        given = given.set_coords(mappings & set(given.data_vars))  # which xarray takes for data unless it is told
         images = {
             str(key): each for key, each in given.data_vars.items() if each.ndim > 1 and each.dtype.kind in "biuf"
         }

@@ -120,7 +120,7 @@ class Layout:
         elif scale > 1:
             steps = self._cached_transform().e, self._cached_transform().a
             for dim, step, shift in zip((self.y, self.x), steps, self._to_centres(), strict=True):
-                coords = {key: _finer(coord, dim, scale, step * (key == dim)) for key, coord in coords.items()}
+                coords = {key: _finer(key, coord, dim, scale, step * (key == dim)) for key, coord in coords.items()}
                 if shift:  # corners stay corners
                     finer = grid.affine.a if dim == self.x else grid.affine.e
                     coords[dim] = coords[dim].copy(data=coords[dim].values + shift - finer / 2)
@@ -210,7 +210,10 @@ class Layout:
         """The coordinates count for more than the stored transform, which slicing leaves behind."""
         array, transform = self.array, self._cached_transform()
         if {self.y, self.x} <= set(array.coords) and not (transform.b or transform.d):
-            across, down = _spacing(array[self.x].values, transform.a), _spacing(array[self.y].values, transform.e)
+            east = array[self.x].values
+            if east.dtype.kind == "f" and _is_longitude(self.x, array[self.x]):
+                east = np.unwrap(east, period=360)
+            across, down = _spacing(east, transform.a), _spacing(array[self.y].values, transform.e)
             transform = Affine(across[0], 0, across[1], 0, *down) if across and down else Affine.identity()
             transform = Affine.translation(*self._to_centres()[::-1]) @ transform
         crs, points = array.rio.crs, array.rio.get_gcps() or []
@@ -278,6 +281,11 @@ def _numbers(attribute: Any) -> Array:
     return found if found.dtype.kind in "iuf" else np.empty(0)
 
 
+def _is_longitude(key: Any, coord: Any) -> bool:
+    named = str(key).lower() in ("lon", "lons", "long", "longitude") or coord.attrs.get("standard_name") == "longitude"
+    return named or str(coord.attrs.get("units")).lower() in _EAST
+
+
 def _spacing(centres: Array, stored: float) -> tuple[float, float] | None:
     """The step and the first edge, if the centres are evenly spaced numbers."""
     if centres.dtype.kind not in "iuf":
@@ -296,7 +304,7 @@ def _centres(grid: Grid, y: str, x: str) -> dict[str, Any]:
     return {y: f + e * (np.arange(grid.rows) + 0.5), x: c + a * (np.arange(grid.columns) + 0.5)}
 
 
-def _finer(coord: Any, dim: str, scale: int, lone_step: float) -> Any:
+def _finer(key: Any, coord: Any, dim: str, scale: int, lone_step: float) -> Any:
     """A coordinate at the centres of smaller pixels. What is no number is repeated."""
     if dim not in coord.dims:
         return coord
@@ -307,6 +315,12 @@ def _finer(coord: Any, dim: str, scale: int, lone_step: float) -> Any:
     before = np.floor(places).clip(0, max(size - 2, 0)).astype(int)
     start = coord.isel({dim: before}).astype(float)
     step = coord.isel({dim: before + 1}) - start if size > 1 else lone_step
+    crosses = size > 1 and _is_longitude(key, coord) and bool(np.any(abs(np.asarray(step)) > 180))
+    if crosses:  # the short way round
+        step = (step + 180) % 360 - 180
     finer = (start + step * xarray.Variable(dim, places - before)).transpose(*coord.dims)
+    if crosses:
+        west = 0 if coord.max() > 180 else -180
+        finer = (finer - west) % 360 + west
     finer.attrs = coord.attrs
     return finer

@@ -133,7 +133,7 @@ def _dates_in(file: Location) -> Sequence[Assembled]:
             return []  # a product, which has its own reader
         return cubes.dates_of(cube)
     if file.suffix.lower() in _STACKS and not match_whole(file):
-        return dates_of_stack(file, open_scene(file, classes=True).profile)
+        return dates_of_stack(file)
     return []
 
 

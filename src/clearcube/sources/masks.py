@@ -142,7 +142,8 @@ def _rule(source: Location, kind: str, text: str) -> Rule:
     numbers = sorted({number for low, high in ends for number in range(low, high + 1)})
     if kind == "bits" and not 0 <= numbers[0] <= numbers[-1] < 32:
         raise OptionError(f"{source}: is followed by :{kind}={text}; give bits from 0 to 31")
-    return Rule.any_of(*numbers) if kind == "bits" else Rule(tuple(numbers), kind == "keep")
+    rule = Rule.any_of(*numbers) if kind == "bits" else Rule(tuple(numbers), kind == "keep")
+    return replace(rule, nan_hides=kind == "keep")  # openEO writes NaN for a flag's 0
 
 
 def _implied_rule(source: Any, scene: Scene) -> Rule | None:

@@ -1,6 +1,8 @@
 """Any one source as a scene, with only the gaps that it declares itself."""
 
 import logging
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,7 @@ def as_one(source: Any) -> Location | None:
 def _stored(source: Any, request: Request, channel_axis: int | None, classes: bool) -> Scene:
     from clearcube.io import npy
     from clearcube.io.folders import expanded, is_zarr
+    from clearcube.io.layers import NDVI, ndvi
     from clearcube.io.scenes import open_scene
 
     if not may_be_several(source):
@@ -91,4 +94,11 @@ def _stored(source: Any, request: Request, channel_axis: int | None, classes: bo
     if file.suffix.lower() == ".npy" and request.variable is None and file.require():
         shape = () if channel_axis is not None else npy.read(file).profile.shape
         return npy.read(file, band_axis(str(file), shape or (1, 1, 1), channel_axis))
-    return open_scene(file, request, classes=classes)
+    try:
+        return open_scene(file, request, classes=classes)
+    except OptionError:
+        if (request.variable or "").strip().lower() != NDVI:
+            raise
+        with suppress(OptionError):  # a product that has no such band
+            return ndvi(open_scene(file, replace(request, variable="red,nir")))
+        raise

@@ -1,7 +1,7 @@
 """What callers may pass. Nothing here needs xarray or pystac to be installed."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from os import PathLike
 from typing import Any, Protocol, TypeGuard, TypeVar
@@ -73,12 +73,12 @@ def is_geojson(source: object) -> bool:
 
 def located(source: Any) -> Any:
     """With STAC's objects and dictionaries as items that go wherever paths do: one, or a list of them."""
-    if isinstance(source, list | tuple):
+    if isinstance(source, list | tuple | Iterator):
         return [each for part in map(located, source) for each in (part if isinstance(part, list) else [part])]
     if _is(source, "pystac_client", "ItemSearch"):
-        return located(list(source.items()))
+        return located(source.items())
     if _is(source, "pystac", "Catalog"):
-        return located(list(source.get_items(recursive=True)))
+        return located(source.get_items(recursive=True))
     if _is(source, "pystac", "ItemCollection"):
         return located(list(source))
     if _is(source, "pystac", "Item"):
