@@ -21,7 +21,7 @@ from clearcube.methods.upscale.ssadfn import network as ssadfn
 from clearcube.ops.sensor import Sensor
 from clearcube.raster.window import Window
 from clearcube.training import loop
-from clearcube.training.optimisers import Adam, Muon
+from clearcube.training.optimisers import SGD, Adam, Muon, parameters_of
 from clearcube.training.upscaling import protocol
 from clearcube.training.upscaling.ssadfn import spectral_angle
 
@@ -69,7 +69,7 @@ def test_one_patch_can_be_learnt_by_heart(kind, config):
     if kind is ssadfn.SSADFN:
         coarse, fine = 30 * coarse, 30 * (fine - Sensor(4).enlarge(coarse))
     network = kind(**config)
-    optimiser, errors = Muon(network), []
+    optimiser, errors = Muon(parameters_of(network)), []
     for step in range(200):
         errors.append((network(torch.from_numpy(coarse))[-1] - torch.from_numpy(fine)).square().mean())
         optimiser.step(torch.autograd.grad(errors[-1], list(network.parameters())), 0.02, step + 1, step / 200)
@@ -86,18 +86,14 @@ def test_both_passes_carry_a_band_to_those_beyond_its_neighbours():
     assert reached[1].all()
 
 
-def test_batching_the_bands_changes_nothing(monkeypatch):
-    network, coarse = ssadfn.SSADFN(**SMALL), torch.rand(2, 7, 9, 9)
-    together = network(coarse, 1)[1]
-    monkeypatch.setattr(ssadfn, "BATCH_PIXELS", 1)
-    torch.testing.assert_close(network(coarse, 1)[1], together, atol=1e-7, rtol=1e-4)
-
-
 def test_a_long_spectrum_gains_as_much_as_its_parts():
     truth = fields(200, 64)
     small = Sensor(4).observe(truth)
-    whole = clearcube.upscale(small, scale=4, method="ssadfn")
-    parts = [clearcube.upscale(small[start : start + 31], scale=4, method="ssadfn") for start in range(0, 200, 31)]
+    whole = clearcube.upscale(small, scale=4, method="ssadfn", mtf="bicubic")
+    parts = [
+        clearcube.upscale(small[start : start + 31], scale=4, method="ssadfn", mtf="bicubic")
+        for start in range(0, 200, 31)
+    ]
     assert rms(whole - truth) < 1.02 * rms(np.vstack(parts) - truth)
     assert rms(whole - truth) < 0.9 * rms(clearcube.upscale(small, scale=4, method="bicubic") - truth)
 
@@ -105,7 +101,7 @@ def test_a_long_spectrum_gains_as_much_as_its_parts():
 def test_ssadfn_undoes_a_sensors_blur():
     truth = fields(6, 96)
     small = Sensor(4, 0.3).observe(truth)
-    errors = [rms(clearcube.upscale(small, scale=4, method="ssadfn", mtf=mtf) - truth) for mtf in (0.3, None)]
+    errors = [rms(clearcube.upscale(small, scale=4, method="ssadfn", mtf=mtf) - truth) for mtf in (0.3, "bicubic")]
     assert errors[0] < 0.95 * errors[1]
 
 
@@ -133,7 +129,7 @@ def test_the_folded_projections_are_the_papers_convolutions():
 
 def test_our_prelu_and_adam_agree_with_torchs():
     ours, theirs, features = PReLU(), torch.nn.PReLU(), torch.randn(5, 7, requires_grad=True)
-    steppers = Adam(ours, decay=0.1), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
+    steppers = Adam(parameters_of(ours), decay=0.1), torch.optim.AdamW(theirs.parameters(), 0.01, weight_decay=0.1)
     for count in range(1, 4):
         slopes = [torch.autograd.grad(each(features).sin().sum(), [each.weight, features]) for each in (ours, theirs)]
         torch.testing.assert_close(*slopes)
@@ -141,6 +137,14 @@ def test_our_prelu_and_adam_agree_with_torchs():
         theirs.weight.grad = slopes[1][0]
         steppers[1].step()
     torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+def test_sgd_has_its_momentum_and_falls_to_a_tenth_half_way():
+    weight = torch.zeros(1, requires_grad=True)
+    optimiser = SGD({"weight": weight})
+    for count, spent in enumerate((0, 0.5), 1):
+        optimiser.step([torch.ones(1)], 0.1, count, spent)
+    assert weight.item() == pytest.approx(-0.1 - 0.01 * 1.9, rel=1e-4)
 
 
 def test_the_adversarial_losses_give_the_values_worked_by_hand():

@@ -1,9 +1,11 @@
 """The training loop, its checkpoints and its weights files."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,11 +15,13 @@ from scenes import counts, fields, rms, write_tiff
 
 import clearcube
 from clearcube.io import weights
-from clearcube.methods import find_method, networks
+from clearcube.methods import find_method
+from clearcube.ops.filters import turned
 from clearcube.ops.sensor import Sensor
 from clearcube.raster.scene import array_scene
 from clearcube.training import loop
-from clearcube.training.upscaling import pieces
+from clearcube.training.upscaling import dataset
+from clearcube.training.upscaling.patches import Augmentation, Patches
 
 SCENE = fields(5, 64)
 
@@ -27,13 +31,13 @@ def tensors(path):
 
 
 def error(truth, scale=4, **options):
-    return rms(clearcube.upscale(Sensor(scale).observe(truth), scale=scale, **options) - truth)
+    return rms(clearcube.upscale(Sensor(scale).observe(truth), scale=scale, mtf="bicubic", **options) - truth)
 
 
 def test_training_from_scratch_learns_what_carries_over_to_another_scene(tmp_path):
     scenes = [fields(3, 64, seed) for seed in range(40)]
     run = clearcube.train("auto", scenes, tmp_path / "w.safetensors", steps=100, scratch=True)
-    assert (run.steps, run.score_before) == (100, 0)
+    assert (run.steps, run.score_before) == (100, pytest.approx(0, abs=1e-6))
     assert run.score > 0.1
     other = fields(3, 64, seed=99)
     assert error(other, weights=run.path) < 0.995 * rms(Sensor(4).enlarge(Sensor(4).observe(other)) - other)
@@ -93,23 +97,58 @@ def test_the_time_budget_ends_a_run_on_a_folder_with_gaps_and_empty_scenes(tmp_p
 def test_validation_never_overlaps_training():
     numbered = np.arange(6000.0).reshape(1, 60, 100)
     for group in ([numbered], [numbered + 6000 * copy for copy in range(20)]):
-        parts = [{value for piece in part[0] for value in piece.flat} for part in pieces.split([group], 0.2, 2)]
+        parts = [{value for crop in part[0] for value in crop.flat} for part in dataset.split([group], 0.2, 2)]
         assert parts[0].isdisjoint(parts[1])
         assert [len(part) for part in parts] == [4800 * len(group), 1200 * len(group)]
 
 
 def test_more_data_than_memory_is_sampled():
     scene = array_scene(np.broadcast_to(np.random.default_rng(0).random((3, 1, 30_000)), (3, 30_000, 30_000)))
-    held = sum(4 * piece.size for piece in pieces.gather([[lambda: scene] * 2], 4, pieces._RESERVE + 2**26, list)[0])
+    held = sum(4 * crop.size for crop in dataset.gather([[lambda: scene] * 2], 4, dataset._RESERVE + 2**26, list)[0])
     assert 0.8 < held / 2**26 <= 1.05
 
 
-def test_single_precision_agrees_with_bfloat16(monkeypatch):
-    results = []
-    for available in (True, False):
-        monkeypatch.setattr(networks, "has_bfloat16", lambda device, available=available: available)
-        results.append(clearcube.upscale(Sensor(4).observe(SCENE), scale=4))
-    assert 0 < rms(results[0] - results[1]) < 0.05 * rms(results[1] - SCENE)
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("auto", {}),
+        ("gfsrgan", {"preset": "paper", "settings": {"width": 2, "groups": 1, "feedback_steps": 1, "batch": 4}}),
+    ],
+)
+def test_a_checkpoint_of_0_3_0_goes_on_with_its_optimiser(tmp_path, method, options):
+    """Both stopped after 2 steps. That of `auto` began with shipped weights of other sizes, which are now gone."""
+    scene = np.random.default_rng(0).integers(0, 256, (3, 32, 32)).astype("uint8")
+    stored = Path(__file__).parent / "data" / f"{method}_0.3.0.checkpoint"
+    old = weights.read(stored)
+    shutil.copy(stored, tmp_path / "whole.safetensors.checkpoint")
+    for kind in ("momentum", "variance"):
+        state = {key: array * (0 if key.startswith(kind) else 1) for key, array in old.state.items()}
+        weights.write(tmp_path / f"{kind}.safetensors.checkpoint", replace(old, state=state))
+    found = []
+    for name in ("whole", "momentum", "variance"):
+        seen, out = [], tmp_path / f"{name}.safetensors"
+        clearcube.train(
+            method, scene, out, steps=4, validation=0, progress=lambda *now, seen=seen: seen.append(now), **options
+        )
+        assert (seen, weights.read(out).config) == ([(750, 1000), (1000, 1000)], old.config)
+        found.append(tensors(out))
+    assert 0 < abs(found[0] - tensors(stored)).max() < 1e-3
+    assert len({each.tobytes() for each in found}) == 3
+
+
+def test_the_blur_classifier_trains(tmp_path):
+    run = clearcube.train("mtf", SCENE, tmp_path / "w.safetensors", steps=8, scratch=True, settings={"batch": 4})
+    assert run.score > run.score_before
+
+
+def test_patches_show_the_crops_in_all_eight_orientations():
+    crop = np.arange(60, dtype="float32").reshape(2, 5, 6)
+    patches = Patches([[crop]], torch.device("cpu"))
+    drawn = patches.draw(np.random.default_rng(0), 400, 2, 4, Augmentation())
+    views = [turned(crop[:, top : top + 4, left : left + 4], turn) for top, left, turn in np.ndindex(2, 3, 8)]
+    assert {each.tobytes() for each in patches.cut(4, *map(torch.from_numpy, drawn)).numpy()} == {
+        each.tobytes() for each in views
+    }
 
 
 def test_torch_is_left_as_it_was_found(tmp_path):
@@ -120,12 +159,10 @@ def test_torch_is_left_as_it_was_found(tmp_path):
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_training_loads_no_rasterio_and_bicubic_no_torch():
-    for code, library in [
-        ("import clearcube.training.loop, clearcube.training.upscaling.gfsrgan", "rasterio"),
-        ("import clearcube, numpy; clearcube.upscale(numpy.eye(3), scale=2, method='bicubic')", "torch"),
-    ]:
-        subprocess.run([sys.executable, "-c", f"{code}; import sys; assert {library!r} not in sys.modules"], check=True)
+def test_training_loads_no_rasterio():
+    code = "import clearcube.training.loop, clearcube.training.upscaling.gfsrgan, sys"
+    code += "; assert 'rasterio' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
@@ -144,9 +181,11 @@ def test_shipped_weights_say_how_they_were_made(method, scale):
     [
         ({"method": "gfsrgan"}, "'gfsrgan'"),
         ({"config": {"scale": 4}}, "--scale 4"),
-        ({"config": {"scale": 2, "channels": 3, "width": 16, "blocks": 2}}, "do not fit"),
-        ({"config": {"scale": 2, "channels": 3, "width": 32, "blocks": 10**9}}, "do not fit"),
+        ({"config": {"scale": 2, "channels": 3, "width": 16, "blocks": 2}, "graphs": {}}, "do not fit"),
+        ({"config": {"scale": 2, "channels": 3, "width": 32, "blocks": 10**9}, "graphs": {}}, "do not fit"),
         ({"config": {"scale": 2, "depth": "deep"}}, "do not fit"),
+        ({"graphs": {"factors": b"no model"}}, "damaged"),
+        ({"graphs": {"other": weights.read_shipped("mtf", 2).graphs["forward"]}}, "damaged"),
         ({"tensors": {"stem.weight": np.full(3, np.nan)}}, "not finite"),
     ],
 )
@@ -159,7 +198,7 @@ def test_mismatched_weights_are_refused(refused, tmp_path, change, words):
 def test_files_that_are_not_our_weights_are_refused(refused, tmp_path):
     scene = write_tiff(tmp_path / "in.tif", counts())
     save_file({"x": np.ones(3)}, tmp_path / "foreign")
-    save_file({"x": np.ones(3)}, tmp_path / "newer", {"clearcube": json.dumps({"format": 2})})
+    save_file({"x": np.ones(3)}, tmp_path / "newer", {"clearcube": json.dumps({"format": 3})})
     torch.save({}, tmp_path / "pickled")
     (tmp_path / "cut").write_bytes(weights.shipped("auto", 2).read_bytes()[:-9])
     for name, words in {

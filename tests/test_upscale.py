@@ -1,5 +1,8 @@
 """What upscale does to pixels and to their place."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -16,6 +19,8 @@ import clearcube
 from clearcube.methods.upscale import SCALES
 from clearcube.ops.resampling import resize
 from clearcube.ops.sensor import Sensor
+
+SAMPLE = Path(clearcube.__file__).parent / "data" / "indian_pines.tif"
 
 
 def pillow_resize(cube, rows, columns):
@@ -47,8 +52,8 @@ def test_the_sensor_passes_that_share_at_the_nyquist_frequency(mtf):
 def test_auto_beats_a_smooth_enlargement_and_gives_back_its_input(scale, bands):
     truth, sensor = fields(bands, 48 * scale), Sensor(scale)
     small = sensor.observe(truth)
-    result = clearcube.upscale(small, scale=scale)
-    assert gain(result, sensor.enlarge(small), truth) > (1 if scale < 8 else 0.1)
+    result = clearcube.upscale(small, scale=scale, mtf="bicubic")
+    assert gain(result, sensor.enlarge(small), truth) > (1 if scale < 6 else 0.1)
     np.testing.assert_allclose(sensor.observe(result), small, atol=1e-5 if bands < 16 else 1e-4)
 
 
@@ -59,7 +64,7 @@ def test_a_sensors_blur_is_undone_as_far_as_its_noise_allows(mtf, sigma, bands):
     blur = 3 * np.sqrt(-2 * np.log(mtf)) / np.pi
     small = noisy(gaussian_filter(truth, (0, blur, blur))[:, 1::3, 1::3], sigma)
     result = clearcube.upscale(small, scale=3, mtf=mtf)
-    assert gain(result, clearcube.upscale(small, scale=3), truth) > 0.1
+    assert gain(result, clearcube.upscale(small, scale=3, mtf="bicubic"), truth) > 0.1
     assert gain(result, resize(small, 240, 240), truth) > 0.5
     assert rms(gaussian_filter(result, (0, blur, blur))[:, 1::3, 1::3] - small) < 1.2 * sigma
 
@@ -71,11 +76,11 @@ def test_a_noisy_band_gets_no_chequer(bands):
     assert rms(np.diff(clearcube.upscale(cube, scale=4)[0])) < 0.7 * rms(np.diff(Sensor(4).enlarge(cube)[0]))
 
 
-@pytest.mark.parametrize("mtf", [None, 0.3])
+@pytest.mark.parametrize("mtf", ["bicubic", 0.3])
 def test_a_ship_on_a_noisy_sea_stays(mtf):
     sea = noisy(np.zeros((3, 64, 64)), 1)
     sea[0, 30:32, 20:24] += 40
-    back = Sensor(2, mtf).observe(clearcube.upscale(sea, scale=2, mtf=mtf))
+    back = Sensor(2, None if mtf == "bicubic" else mtf).observe(clearcube.upscale(sea, scale=2, mtf=mtf))
     assert abs(back - sea).max() < 4
 
 
@@ -103,7 +108,7 @@ def test_one_nan_costs_one_pixel():
     st.integers(1, 9),
     st.integers(1, 9),
     st.sampled_from(SCALES),
-    st.sampled_from([None, 0.05, 0.9]),
+    st.sampled_from(["auto", "bicubic", 0.05, 0.9]),
     st.sampled_from([0, 0.3, 0.9]),
 )
 def test_any_size_with_any_gaps(bands, rows, columns, scale, mtf, share):
@@ -112,7 +117,7 @@ def test_any_size_with_any_gaps(bands, rows, columns, scale, mtf, share):
     cube[0, 0, 0] = 0.5
     result = clearcube.upscale(cube, scale=scale, mtf=mtf)
     np.testing.assert_array_equal(np.isfinite(result), np.isfinite(cube).repeat(scale, 1).repeat(scale, 2))
-    assert np.nanmax(abs(result - 0.5)) < (3 if mtf is None else 30)
+    assert 0 <= np.nanmin(result) <= np.nanmax(result) <= 1
 
 
 def test_a_thousand_bands_at_the_largest_scale_fit_the_default_budget():
@@ -134,13 +139,66 @@ def test_arrays_keep_their_kind(method):
     assert (clearcube.upscale(np.full((5, 3, 3), 7.25), scale=np.uint8(8), method=method) == 7.25).all()
 
 
-def test_an_undeclared_fill_value_spoils_only_its_surroundings():
-    cube = fields(3, 100)
-    clean = clearcube.upscale(cube, scale=2)
-    cube[:, 5, 5] = np.finfo("float32").min
-    result = clearcube.upscale(cube, scale=2)
-    assert np.isfinite(result).all()
-    assert rms((result - clean)[:, 100:]) < 1e-3
+@pytest.mark.parametrize(
+    ("method", "bands", "scale"), [("auto", 3, 2), ("auto", 50, 2), ("ssadfn", 3, 2), ("gfsrgan", 3, 4)]
+)
+@pytest.mark.parametrize("fill", [1e20, np.finfo("float32").min])
+def test_an_undeclared_fill_value_stays_in_its_own_pixel(method, bands, scale, fill):
+    cube = noisy(fields(bands, 48), 0.003)
+    cube[:, 5, 5] = np.nan
+    expected = np.nan_to_num(clearcube.upscale(cube, scale=scale, method=method), nan=fill)
+    cube[:, 5, 5] = fill
+    np.testing.assert_allclose(clearcube.upscale(cube, scale=scale, method=method), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("mtf", [None, 0.3])
+def test_dark_water_beside_bright_cloud_stays_physical_and_faithful(mtf):
+    truth, sensor = 0.02 + 0.02 * fields(3, 128), Sensor(2, mtf)
+    truth[:, 31:70, 40:91] = 0.97
+    small = sensor.observe(truth).clip(0, 1)
+    result = clearcube.upscale(small, scale=2, mtf=mtf or "bicubic")
+    free = clearcube.upscale(small - 5, scale=2, mtf=mtf or "bicubic") + 5
+    assert free.min() < 0 <= result.min() <= result.max() <= 1 < free.max()
+    assert rms(result - truth) < rms(free - truth)
+    assert rms(sensor.observe(result) - small) < 0.6 * rms(sensor.observe(free.clip(0, 1)) - small)
+
+
+def test_eight_bits_resolve_dark_water_as_well_with_a_cloud_in_the_cell():
+    water = 0.001 * fields(3, 256)
+    cloudy = water.copy()
+    cloudy[:, :60, :60] = 0.9
+    away, smooth = np.s_[:, 128:], Sensor(4).enlarge(Sensor(4).observe(water))
+    alone, beside = (clearcube.upscale(Sensor(4).observe(each), scale=4, mtf="bicubic") for each in (water, cloudy))
+    assert gain(beside[away], smooth[away], water[away]) > max(gain(alone[away], smooth[away], water[away]) - 0.05, 1)
+
+
+@pytest.mark.parametrize("mtf", [0.2, 0.3, None])
+def test_the_blur_of_the_embedded_scene_is_found_and_named(caplog, mtf):
+    truth = read(SAMPLE)[10:100:6, :144, :144].astype("float32")
+    small = Sensor(2, mtf).observe(truth)
+    blind, told = (clearcube.upscale(small, scale=2, mtf=each) for each in ("auto", mtf or "bicubic"))
+    assert gain(told, blind, truth) < 0.7
+    assert gain(blind, resize(small, 144, 144), truth) > 1
+    found = [float(number) for number in re.findall(r"MTF of (0\.\d+)", caplog.text)]
+    assert found == ([pytest.approx(mtf, abs=0.08)] if mtf else [])
+
+
+@pytest.mark.parametrize("bands", [2, 8])  # without guides, and with them
+def test_each_band_and_axis_may_have_its_own_blur(bands):
+    truth, blurs = fields(bands, 96), [(0.5, 0.2), 0.3] * (bands // 2)
+    small = np.vstack([Sensor(2, blur).observe(band[None]) for band, blur in zip(truth, blurs, strict=True)])
+    right = clearcube.upscale(small, scale=2, mtf=[(0.2, 0.5), 0.3] * (bands // 2))
+    np.testing.assert_array_equal(
+        clearcube.upscale(small, scale=2, mtf=",".join(["0.2X0.5, .3"] * (bands // 2))), right
+    )
+    for wrong in (0.3, "0.2x0.5", ["0.5x0.2", 0.3] * (bands // 2)):
+        assert gain(right, clearcube.upscale(small, scale=2, mtf=wrong), truth) > 0.25
+
+
+@pytest.mark.parametrize("mtf", [True, {"a": 1}, {0.3}, [], [[0.3]], [None], b"0.3", 1j, "soft", "0.3x", (0.2, 0.3)])
+def test_a_wrong_kind_of_blur_is_refused(mtf):
+    with pytest.raises(clearcube.ClearcubeError, match=r"`mtf`.*ACROSSxDOWN"):
+        clearcube.upscale(fields(3, 8), scale=2, mtf=mtf)
 
 
 def rpcs():
@@ -198,7 +256,9 @@ def test_envi_keeps_its_bands_and_tells_its_new_pixel_size(run, tmp_path):
 def test_alpha_in_a_georeferenced_raster_is_only_a_mask(tmp_path):
     cube = (fields(4, 30) * 255).astype("uint8")
     cube[3, :5] = 0
-    result = read(clearcube.upscale(write_tiff(tmp_path / "in.tif", cube, **UTM), tmp_path / "out.tif", scale=2))
+    result = read(
+        clearcube.upscale(write_tiff(tmp_path / "in.tif", cube, **UTM), tmp_path / "out.tif", scale=2, mtf="bicubic")
+    )
     np.testing.assert_array_equal(result[3] == 0, cube[3].repeat(2, 0).repeat(2, 1) == 0)
     assert abs(Sensor(2).observe(result.astype("float32")) - cube)[:, 8:].max() < 1
 
@@ -212,7 +272,7 @@ def test_a_folder_gives_a_folder(run, refused, tmp_path):
     (tmp_path / "in" / "placed.pgw").write_text("10\n0\n0\n-10\n5\n-5\n")
     for name in ("notes.txt", "._a.png"):
         (tmp_path / "in" / name).write_text("no image")
-    command = "upscale", tmp_path / "in", tmp_path / "out", "--scale", 2
+    command = "upscale", tmp_path / "in", tmp_path / "out", "--scale", 2, "--mtf", "Bicubic"
     assert run(*command) == (0, "", "")
     names = ["Scène 1.TIF", "a.png", "b.JPG", "cube.hdr", "cube.img", "placed.tif"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
@@ -226,7 +286,7 @@ def test_a_folder_gives_a_folder(run, refused, tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--scale", 5], "2, 3, 4, 8"),
+        (["--scale", 5], "2, 3, 4, 6, 8"),
         ([], "--scale"),
         (["--scale", 2, "--mtf", 30], "0.05 to 0.9"),
         (["--scale", 2, "--mtf", "nan"], "--mtf"),
@@ -234,7 +294,7 @@ def test_a_folder_gives_a_folder(run, refused, tmp_path):
         (["--scale", 2, "--weights", "w", "--method", "bicubic"], "--method auto"),
         (["--scale", 2, "--method", "magic"], "gfsrgan, bicubic"),
         (["--scale", 2, "--device", "cuda:99"], "choose from: cpu"),
-        (["--scale", 2, "--memory", "300MiB"], "--memory"),
+        (["--scale", 2, "--memory", "100MiB"], "--memory"),
     ],
 )
 def test_bad_options_are_refused(refused, tmp_path, options, words):

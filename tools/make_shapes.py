@@ -3,7 +3,8 @@
     python tools/make_shapes.py FOLDER
 
 Shaded shapes of every size hide each other, as in the dead-leaves model of natural images. They teach clean edges,
-corners and thin lines, of which the real training data holds few. Each scene is blurred as by a lens, and has noise.
+corners, thin lines and stripes, of which the real training data holds few. Each scene is blurred as by a lens, and has
+noise.
 """
 
 import sys
@@ -15,7 +16,7 @@ from PIL import Image, ImageDraw
 from clearcube.ops.noise import cosine_basis
 from clearcube.ops.resampling import resize
 
-SCENES, SIDE, OVERSAMPLING = 120, 320, 4
+SCENES, SIDE, OVERSAMPLING = 400, 320, 4
 
 
 def outline(random: np.random.Generator, heading: float) -> list[tuple[float, float]]:
@@ -29,6 +30,21 @@ def outline(random: np.random.Generator, heading: float) -> list[tuple[float, fl
     return [(point.real, point.imag) for point in points]
 
 
+def stripes(random: np.random.Generator, labels: np.ndarray, heading: float) -> np.ndarray:
+    """A gain for each pixel. One shape in eight is striped, like rows of crops or a ribbed roof."""
+    count = labels.max() + 1
+    turn = heading + np.pi / 2 * random.integers(2, size=count) + (random.random(count) < 0.4) * random.random(count)
+    wave = 2 * np.pi * np.exp(1j * turn) / (OVERSAMPLING * np.exp(random.uniform(np.log(4), np.log(24), count)))
+    depth = (random.random(count) < 1 / 8) * random.uniform(0.1, 0.8, count)
+    gain = np.ones(labels.shape, np.float32)
+    rows, columns = np.nonzero(depth[labels])
+    own = labels[rows, columns]
+    gain[rows, columns] += depth[own] * np.tanh(
+        4 * np.sin(wave.real[own] * columns + wave.imag[own] * rows) + own % 5 - 2
+    )
+    return gain
+
+
 def scene(random: np.random.Generator) -> np.ndarray:
     labels = Image.new("I", (SIDE * OVERSAMPLING,) * 2)
     pen, count = ImageDraw.Draw(labels), round(np.exp(random.uniform(np.log(150), np.log(1500))))
@@ -39,7 +55,8 @@ def scene(random: np.random.Generator) -> np.ndarray:
         else:
             pen.line(outline(random, heading), label, round(OVERSAMPLING * random.uniform(1, 5)), "curve")
     colours = random.random(count) ** 2 * (1 + random.uniform(0, 0.4) * random.standard_normal((3, count)))
-    image = resize(colours.astype(np.float32)[:, np.asarray(labels)], SIDE, SIDE)
+    shapes = np.asarray(labels)
+    image = resize(colours.astype(np.float32)[:, shapes] * stripes(random, shapes, heading), SIDE, SIDE)
     image *= 1 + 0.15 * resize(random.standard_normal((1, 8, 8), np.float32), SIDE, SIDE)
     blur = np.exp(-0.5 * (random.uniform(0, 1.5) * np.pi * np.arange(SIDE) / SIDE) ** 2)
     lens = cosine_basis(SIDE).T * blur @ cosine_basis(SIDE)

@@ -1,7 +1,7 @@
 """A trained network as a value, which needs neither torch nor a file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from clearcube.raster import Array
@@ -19,3 +19,5 @@ class Weights:
     """How it was trained."""
     state: Mapping[str, Array]
     """What training needs in order to go on. Only a checkpoint has any."""
+    graphs: Mapping[str, bytes] = field(default_factory=dict)
+    """The network's exported methods as ONNX models. Checkpoints, and files from before 0.4, have none."""

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from clearcube.api.shared import SceneOptions, documented
 from clearcube.engine.budget import Progress, Resources
+from clearcube.methods.upscale.mtf import Mtf
 from clearcube.raster import Array
 from clearcube.run.provenance import Provenance
 from clearcube.run.scenes import Paths, Restoration, Result
@@ -20,7 +21,7 @@ from clearcube.sources.types import AnyArray, Box, DataArray, Dataset, FilePath,
 
 class Options(SceneOptions, total=False):
     scale: Required[int]
-    mtf: float | None
+    mtf: Mtf
     weights: FilePath | None
 
 
@@ -38,7 +39,7 @@ def upscale(
     out: FilePath | None = None,
     *,
     scale: int,
-    mtf: float | None = None,
+    mtf: Mtf = "auto",
     method: str = "auto",
     weights: FilePath | None = None,
     mask: Masks = None,
@@ -60,9 +61,10 @@ def upscale(
     """Give a scene or a photo smaller pixels, on the same ground and in the same units.
 
     Args:
-        scale: 2, 3, 4 or 8.
-        mtf: The sensor's modulation transfer at its Nyquist frequency, for a Gaussian blur that is then undone. Left
-            out, the scene is taken to be as sharp as a bicubic reduction.
+        scale: 2, 3, 4, 6 or 8.
+        mtf: The sensor's blur, which is undone. "auto" estimates it from the scene. "bicubic" takes the scene to be
+            a bicubic reduction, as published tables do. A number is a Gaussian's modulation transfer at the Nyquist
+            frequency, and "0.25x0.16" gives one across and one down. A list has one of these for each band.
         method: "auto", "ssadfn", "gfsrgan" or "bicubic". `gfsrgan` invents texture: it is for looking, not measuring.
         weights: A file that `train` wrote, to use in place of the shipped weights.
 

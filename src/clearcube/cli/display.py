@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from clearcube.metrics import Scores, Validation
     from clearcube.run.inspection import SceneInfo
-    from clearcube.run.training import Training
+    from clearcube.run.records import Training
 
 
 @contextmanager

@@ -38,12 +38,12 @@ def train(
     A run that was stopped goes on from its checkpoint when the same command is given again.
 
     Args:
-        method: auto, ssadfn or gfsrgan.
+        method: auto, ssadfn or gfsrgan; or mtf, the network that estimates blur.
         data: Rasters, or folders of them. Each is drawn from equally often.
         out: The weights file to write, ending in .safetensors.
-        scale: The factor to train for: 2, 3, 4 or 8.
+        scale: The factor to train for: 2, 3, 4, 6 or 8.
         minutes: The time budget. It is 30 unless --steps is given.
-        steps: A budget in steps. A run that has only this one repeats exactly on the same hardware.
+        steps: A budget in steps. A run that has only this one repeats exactly on the same CPU.
         weights: Weights to start from, of any scale. The default is the shipped ones.
         scratch: Start from random weights.
         preset: compact, or for the papers' methods paper, which has no shipped weights to start from.
@@ -52,7 +52,7 @@ def train(
         validation: The share of the data that is held out. The weights that score best on it are kept.
         rate: The peak learning rate. The default is the preset's, and in fine-tuning less for little data.
         seed: Chooses the patches and the random weights.
-        device: cpu, cuda or cuda:1. The default is CUDA if there is one.
+        device: cpu, cuda, cuda:1 or mps. The default is CUDA if it starts.
         overwrite: Replace existing weights, and a checkpoint of another run.
     """
     with display.progress_bar("training") as progress:
@@ -111,7 +111,7 @@ def reproduce(
         preset: paper or compact.
         settings: A change to the preset, such as adjacent_patches=0. Repeatable.
         seed: Chooses the random weights and the patches' order.
-        device: cpu, cuda or cuda:1. The default is CUDA if there is one.
+        device: cpu, cuda, cuda:1 or mps. The default is CUDA if it starts.
         workers: The number of threads. The default is one for each core.
         overwrite: Replace existing weights, and a checkpoint of another run.
     """

@@ -14,7 +14,7 @@ def upscale(
     /,
     *,
     scale: int,
-    mtf: float | None = None,
+    mtf: str = "auto",
     method: str = "auto",
     weights: Path | None = None,
     reading: Masked = Masked(),
@@ -25,9 +25,10 @@ def upscale(
     Args:
         scenes: Whatever denoise takes, or PNG, JPEG or WebP photos.
         out: The file to write: .tif, .npy, .png, .jpg, .webp, or .hdr for ENVI. For several scenes, a folder.
-        scale: 2, 3, 4 or 8.
-        mtf: The sensor's modulation transfer at its Nyquist frequency, such as 0.3, for a blur that is then undone.
-            Left out, the scene is taken to be as sharp as a bicubic reduction.
+        scale: 2, 3, 4, 6 or 8.
+        mtf: The sensor's blur, which is undone. auto estimates it from the scene, and bicubic takes the scene to be a
+            bicubic reduction. Or give the modulation transfer at the Nyquist frequency: 0.3 for all, 0.25x0.16 for
+            across and down, or 0.3,0.28,0.25 for each band.
         method: auto, ssadfn, gfsrgan or bicubic. gfsrgan invents texture: it is for looking, not for measuring.
         weights: A file that train wrote, to use in place of the shipped weights.
     """

@@ -9,6 +9,7 @@ from clearcube.ops.statistics import median, some_pixels
 from clearcube.raster import Array
 
 _PIXELS = 4096
+_OUTLIER = 1e5  # contrasts: in single precision, the rounding of anything farther drowns the detail of a whole cell
 _LARGEST = 1e12  # contrasts: beyond any data, and far from overflow in single precision
 
 
@@ -47,6 +48,12 @@ class Units:
         with np.errstate(over="ignore"):
             scaled = (cube - self.centre) / self.contrast.astype(cube.dtype)
         return filled(scaled.clip(-_LARGEST, _LARGEST, out=scaled).astype(np.float32, copy=False))
+
+    def outliers(self, cubes: Array) -> Array | None:
+        """Where (..., band, row, column) lie absurdly far from the rest, as undeclared fill values do, if anywhere."""
+        low, high = (self.centre + side * _OUTLIER * self.contrast.astype(np.float64) for side in (-1, 1))
+        least, most = (extreme.reduce(cubes, (-2, -1), keepdims=True) for extreme in (np.fmin, np.fmax))
+        return (cubes < low) | (cubes > high) if (least < low).any() or (most > high).any() else None
 
     def undo(self, cube: Array) -> Array:
         """The cube in the scene's units and precision, in place if it can be."""

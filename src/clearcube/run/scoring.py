@@ -12,7 +12,7 @@ import numpy as np
 from clearcube.engine.budget import Resources
 from clearcube.engine.comparison import compare
 from clearcube.engine.stream import map_reduce
-from clearcube.errors import InputError, OptionError
+from clearcube.errors import InputError, OptionError, needs_extra
 from clearcube.io.location import Location
 from clearcube.methods.contract import Tiling
 from clearcube.metrics import PerceptualScores, Scores
@@ -109,7 +109,8 @@ def _pair(scenes: Sequence[Scene], blocks: list[Block], _: Window, window: Windo
 
 
 def _lpips(source: str) -> _Perceptual:
-    import torch
+    with needs_extra("LPIPS", "perceptual"):
+        import torch
 
     from clearcube.io.pretrained import lpips_heads, read_vgg
     from clearcube.methods.networks import TORCH_BYTES

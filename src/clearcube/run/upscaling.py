@@ -1,21 +1,25 @@
 """An upscaler from the user's options, and its way with a photo's alpha."""
 
 from dataclasses import replace
+from functools import partial
 
+from clearcube.io.weights import read_for, read_shipped
 from clearcube.methods import find_method, make_method, takes
 from clearcube.methods.contract import Method
 from clearcube.methods.upscale import check_scale
-from clearcube.methods.upscale.opacity import WithOpacity
+from clearcube.methods.upscale.alpha import WithAlpha
+from clearcube.methods.upscale.mtf import CLASSIFIER_SCALE, Mtf
 from clearcube.raster.scene import Scene
-from clearcube.sources.scenes import load_weights
 from clearcube.sources.types import FilePath
 
 
-def make_upscaler(name: str, scale: int, mtf: float | None, weights: FilePath | None, device: str | None) -> Method:
+def make_upscaler(name: str, scale: int, mtf: Mtf | None, weights: FilePath | None, device: str | None) -> Method:
     kind = find_method("upscale", name)
     check_scale(scale, kind.scales)
-    trained = load_weights(name, int(scale), weights) if takes(kind, "weights") else weights
-    upscaler: Method = make_method("upscale", name, {"scale": scale, "mtf": mtf, "weights": trained}, device=device)
+    trained = read_for(name, int(scale), weights) if takes(kind, "weights") else weights
+    options = {"scale": scale, "mtf": None if isinstance(mtf, str) and mtf == "auto" else mtf, "weights": trained}
+    classifier = partial(read_shipped, "mtf", CLASSIFIER_SCALE)
+    upscaler: Method = make_method("upscale", name, options, device=device, classifier=classifier)
     return upscaler
 
 
@@ -25,4 +29,4 @@ def with_alpha(upscaler: Method, scene: Scene) -> tuple[list[Scene], Method]:
     if profile.encoding.alpha is None or profile.grid.is_placed:
         return [scene], upscaler
     as_a_band = replace(profile, encoding=replace(profile.encoding, alpha=None))
-    return [replace(scene, profile=as_a_band)], WithOpacity(upscaler)
+    return [replace(scene, profile=as_a_band)], WithAlpha(upscaler)

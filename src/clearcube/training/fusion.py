@@ -1,6 +1,7 @@
-"""Teaching StfMLP's networks on the images around one date."""
+"""Training StfMLP's networks on the images around one date."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
@@ -14,24 +15,25 @@ from clearcube.methods.networks import mixed_precision
 from clearcube.ops.filters import turned
 from clearcube.raster import Array
 from clearcube.training import loop
-from clearcube.training.optimisers import Momentum, Muon
+from clearcube.training.gradients import Batch
+from clearcube.training.optimisers import SGD, Muon, parameters_of
 
 _EPOCHS = 600
 
 
 def teach(networks: Networks, examples: list[Example], preset: Preset, seed: int, workers: int) -> None:
-    lesson = (_Varied if preset.improved else _Epochs)(networks, examples, preset, seed)
-    steps = preset.steps or _EPOCHS * lesson.epoch
-    plan = loop.Plan(None, steps, preset.rate, seed, validations=max(steps // lesson.epoch, 1))
-    kept = loop.train(lesson, plan, workers).kept
+    task = (_RandomPatches if preset.improved else _Epochs)(networks, examples, preset, seed)
+    steps = preset.steps or _EPOCHS * task.epoch
+    schedule = loop.Schedule(None, steps, preset.rate, seed, validations=max(steps // task.epoch, 1))
+    kept = loop.train(task, schedule, workers).kept
     networks.load_state_dict({key: torch.from_numpy(array) for key, array in kept.items()})
 
 
-class _Lesson:
+class _Task(ABC):
     def __init__(self, networks: Networks, examples: list[Example], preset: Preset, seed: int) -> None:
         self.network, self.preset, self.seed, side = networks, preset, seed, preset.patch
         self.device = next(networks.parameters()).device
-        self.optimisers = [(Muon if preset.improved else Momentum)(networks)]
+        self.optimisers = [(Muon if preset.improved else SGD)(parameters_of(networks))]
         self.examples = []
         for images, known in examples:
             rows, columns = known.shape[1:]
@@ -47,7 +49,21 @@ class _Lesson:
         ]
         self.epoch = math.ceil(len(self.places) / preset.batch)
         """In steps."""
-        self.seen: list[float] = []
+
+    @abstractmethod
+    def patches(self, random: np.random.Generator, step: int) -> list[Array]: ...
+
+    def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        """The patches, and their share of the step's. A GPU takes them all at once."""
+        patches = np.array(self.patches(random, step))
+        size = self.preset.part if self.device.type == "cpu" else len(patches)
+        parts = np.split(patches, range(size, len(patches), size))
+        return [(part, np.array(len(part) / len(patches), np.float32)) for part in parts]
+
+    def losses(self, *batch: Tensor) -> list[Tensor]:
+        patches, share = batch
+        with mixed_precision(self.device):
+            return [(self.network.errors(patches[:, :5]) * patches[:, 5]).mean() * share]
 
     def _patch(self, index: int, top: int, left: int) -> Array:
         """The five images, and the weights as a sixth."""
@@ -56,49 +72,29 @@ class _Lesson:
         )
         return np.vstack([images, known[None]])
 
-    def _loss(self, patches: list[Array], batch: int) -> Tensor:
-        stack = torch.from_numpy(np.array(patches)).to(self.device)
-        with mixed_precision(self.device):
-            return (self.network.errors(stack[:, :5]) * stack[:, 5]).mean() * len(patches) / batch
 
-
-class _Varied(_Lesson):
+class _RandomPatches(_Task):
     """Patches from anywhere, turned every way, so that the networks cannot learn the scene by heart."""
 
-    def parts(self, step: int) -> int:
-        return math.ceil(self.preset.batch / self.preset.part)
-
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
+    def patches(self, random: np.random.Generator, step: int) -> list[Array]:
         patches = []
-        for place in random.integers(len(self.places), size=self.preset.part):
+        for place in random.integers(len(self.places), size=self.preset.batch):
             index = self.places[place][0]
             top, left = (random.integers(size - self.preset.patch + 1) for size in self.examples[index].known.shape[1:])
             patches.append(turned(self._patch(index, int(top), int(left)), int(random.integers(8))))
-        return [self._loss(patches, self.preset.batch)]
+        return patches
 
-    def score(self) -> None:
+    def score(self, loss: float | None) -> None:
         """There is none, so the last weights are kept."""
 
 
-class _Epochs(_Lesson):
+class _Epochs(_Task):
     """The paper's way: every patch of a fixed grid once in an epoch, and the epoch with the lowest loss is kept."""
 
-    def _batch(self, step: int) -> Array:
+    def patches(self, random: np.random.Generator, step: int) -> list[Array]:
         order = np.random.default_rng([self.seed, step // self.epoch]).permutation(len(self.places))
-        return order[step % self.epoch * self.preset.batch :][: self.preset.batch]
+        chosen = order[step % self.epoch * self.preset.batch :][: self.preset.batch]
+        return [self._patch(*self.places[place]) for place in chosen]
 
-    def parts(self, step: int) -> int:
-        return math.ceil(len(self._batch(step)) / self.preset.part)
-
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
-        batch = self._batch(step)
-        loss = self._loss(
-            [self._patch(*self.places[place]) for place in batch[part * self.preset.part :][: self.preset.part]],
-            len(batch),
-        )
-        self.seen.append(loss.item())
-        return [loss]
-
-    def score(self) -> float | None:
-        losses, self.seen = self.seen, []
-        return -math.fsum(losses) if losses else None
+    def score(self, loss: float | None) -> float | None:
+        return None if loss is None else -loss

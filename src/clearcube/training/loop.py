@@ -2,46 +2,44 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from clearcube.engine.stream import tuned_for_cells
 from clearcube.errors import OptionError
-from clearcube.methods.networks import as_arrays
+from clearcube.methods.networks import as_arrays, device_memory
 from clearcube.raster import Array
+from clearcube.training.gradients import Batch, differentiator
 from clearcube.training.optimisers import Optimiser
 
 _CHECKPOINT_SECONDS = 30
 
 
-class Lesson(Protocol):
-    """A network, and what it is to learn."""
+class Task(Protocol):
+    """A network, its data and its loss."""
 
     @property
     def network(self) -> nn.Module: ...
 
     @property
     def optimisers(self) -> Sequence[Optimiser]:
-        """The network's, and that of any rival that it trains against."""
+        """The network's, and that of any discriminator that it trains against."""
 
-    def parts(self, step: int) -> int:
-        """The small batches in a step. Each thread takes whole ones, so the result does not depend on their number."""
+    def batches(self, random: np.random.Generator, step: int) -> Sequence[Batch]:
+        """A step's micro-batches. Each thread takes whole ones, so the result does not depend on their number."""
 
-    def losses(self, random: np.random.Generator, step: int, part: int) -> Sequence[Tensor]:
-        """One for each optimiser, on one small batch. Several threads call it at once."""
+    def losses(self, *batch: Tensor) -> Sequence[Tensor]:
+        """One for each optimiser. Several threads call it at once, and a GPU replays only its tensor work."""
 
-    def score(self) -> float | None:
-        """On the data held out, if there is any. Higher is better."""
+    def score(self, loss: float | None) -> float | None:
+        """On the data held out, if there is any. Higher is better. `loss` is the mean since the last score."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     minutes: float | None
     steps: int | None
     """Training ends with whichever of the two is spent first."""
@@ -54,12 +52,12 @@ class Plan:
             if value is not None and not 0 < value < np.inf:
                 raise OptionError(f"--{option} is {value:g}; give a number above 0")
 
-    def spent(self, standing: "Standing") -> float:
-        return max(standing.seconds / 60 / (self.minutes or np.inf), standing.steps / (self.steps or np.inf))
+    def spent(self, status: "Status") -> float:
+        return max(status.seconds / 60 / (self.minutes or np.inf), status.steps / (self.steps or np.inf))
 
 
 @dataclass(frozen=True)
-class Standing:
+class Status:
     """How far a run has come."""
 
     steps: int = 0
@@ -71,57 +69,54 @@ class Standing:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    standing: Standing
+    status: Status
     kept: Mapping[str, Array]
     state: Mapping[str, Array]
 
 
 def train(
-    lesson: Lesson,
-    plan: Plan,
+    task: Task,
+    schedule: Schedule,
     workers: int,
     resume: Checkpoint | None = None,
     save: Callable[[Checkpoint], object] | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Checkpoint:
     """Keep the weights that validate best, be they the first. Without validation, keep the last."""
-    state = {key: tensor for optimiser in lesson.optimisers for key, tensor in optimiser.state.items()}
-
-    def gradients(part: int) -> list[Sequence[Tensor]]:
-        losses = lesson.losses(np.random.default_rng([plan.seed, standing.steps, part]), standing.steps, part)
-        return [
-            torch.autograd.grad(loss, list(optimiser.parameters.values()), retain_graph=loss is not losses[-1])
-            for loss, optimiser in zip(losses, lesson.optimisers, strict=True)
-        ]
-
-    with tuned_for_cells(), ThreadPoolExecutor(workers) as pool:
+    state = {key: tensor for optimiser in task.optimisers for key, tensor in optimiser.state.items()}
+    parameters = [list(optimiser.parameters.values()) for optimiser in task.optimisers]
+    with device_memory("set a smaller batch"), differentiator(task.losses, parameters, workers) as differentiate:
         if resume:
-            standing, kept = resume.standing, resume.kept
+            status, kept = resume.status, resume.kept
             for key, tensor in state.items():
                 tensor.detach().copy_(torch.tensor(resume.state[key]))
         else:
-            score = lesson.score()
-            standing, kept = Standing(first_score=score, score=score), as_arrays(lesson.network.state_dict())
-        start, saved = time.monotonic() - standing.seconds, standing.seconds
-        while (spent := plan.spent(standing)) < 1:
-            totals = reduce(_added, pool.map(gradients, range(lesson.parts(standing.steps))))
-            count = standing.steps + 1
-            for optimiser, total in zip(lesson.optimisers, totals, strict=True):
-                if not torch.nn.utils.get_total_norm(total).isfinite():
-                    raise OptionError(f"training diverged at step {count}; pass a --rate below {plan.rate:g}")
-                optimiser.step(total, plan.rate, count, spent)
-            standing = replace(standing, steps=count, seconds=time.monotonic() - start)
-            if int(plan.spent(standing) * plan.validations) > int(spent * plan.validations):
-                score = lesson.score()
-                if score is None or standing.score is None or score > standing.score:
-                    standing, kept = replace(standing, score=score), as_arrays(lesson.network.state_dict())
-            if save and standing.seconds - saved >= _CHECKPOINT_SECONDS:
-                save(Checkpoint(standing, kept, as_arrays(state)))
-                saved = standing.seconds
+            score = task.score(None)
+            status, kept = Status(first_score=score, score=score), as_arrays(task.network.state_dict())
+        start, saved, scored = time.monotonic() - status.seconds, status.seconds, status.steps
+        total = torch.zeros((), device=parameters[0][0].device)
+        while (spent := schedule.spent(status)) < 1:
+            random = np.random.default_rng([schedule.seed, status.steps])
+            loss, gradients = differentiate(task.batches(random, status.steps))
+            total += loss
+            for optimiser, gradient in zip(task.optimisers, gradients, strict=True):
+                optimiser.step(gradient, schedule.rate, status.steps + 1, spent)
+            status = replace(status, steps=status.steps + 1, seconds=time.monotonic() - start)
+            scoring = int(schedule.spent(status) * schedule.validations) > int(spent * schedule.validations)
+            saving = save and status.seconds - saved >= _CHECKPOINT_SECONDS
+            # Only here does the host wait for a GPU.
+            if (scoring or saving or total.is_cpu) and not (
+                total + torch.nn.utils.get_total_norm(gradients[0])
+            ).isfinite():
+                raise OptionError(f"training diverged by step {status.steps}; pass a --rate below {schedule.rate:g}")
+            if scoring:
+                score, scored = task.score(total.item() / (status.steps - scored)), status.steps
+                total.zero_()
+                if score is None or status.score is None or score > status.score:
+                    status, kept = replace(status, score=score), as_arrays(task.network.state_dict())
+            if save and saving:
+                save(Checkpoint(status, kept, as_arrays(state)))
+                saved = status.seconds
             if progress:
-                progress(min(plan.spent(standing), 1))
-    return Checkpoint(standing, kept, {})
-
-
-def _added(first: list[Sequence[Tensor]], second: list[Sequence[Tensor]]) -> list[Sequence[Tensor]]:
-    return [list(map(torch.add, *pair)) for pair in zip(first, second, strict=True)]
+                progress(min(schedule.spent(status), 1))
+    return Checkpoint(status, kept, {})

@@ -1,4 +1,4 @@
-"""The ways to take a step, each with its schedule."""
+"""The ways to take a step, each with its schedule and with its state under the names that checkpoints use."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -9,66 +9,58 @@ from torch import Tensor, nn
 from clearcube.methods.networks import mixed_precision
 
 _MOMENTUM = 0.95
-_VARIANCE_MEMORY = 0.99
 _ADAM_RATE = 0.4  # as a share of Muon's
 _DECAY = 0.05
 _THIN = 4  # channels: a layer with no more takes an image in or gives one out
 _WARM_UP = 50  # steps
 _COOLING = 0.8  # the last share of the budget, over which the rate falls to 0
 
+Parameters = Mapping[str, Tensor]
+
 
 class Optimiser(Protocol):
     @property
-    def parameters(self) -> Mapping[str, Tensor]: ...
+    def parameters(self) -> Parameters: ...
 
     @property
-    def state(self) -> Mapping[str, Tensor]:
+    def state(self) -> Parameters:
         """Every tensor that a step changes."""
 
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
         """Take step number `count`, from 1, when that share of the budget is spent. `peak` is the highest rate."""
 
 
-class Momentum:
-    """Stochastic gradient descent as StfMLP's authors use it: the rate falls to a tenth half way."""
+class SGD:
+    """With momentum, as StfMLP's authors use it: the rate falls to a tenth half way."""
 
-    def __init__(self, network: nn.Module) -> None:
-        self.parameters = dict(network.named_parameters())
-        self.velocities = {name: torch.zeros_like(parameter) for name, parameter in self.parameters.items()}
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.optimiser = torch.optim.SGD(parameters.values(), momentum=0.9, weight_decay=1e-4)
+        self.state = _state(self.optimiser, parameters, momentum="momentum_buffer")
 
-    @property
-    def state(self) -> Mapping[str, Tensor]:
-        return _flat(parameter=self.parameters, momentum=self.velocities)
-
-    @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
-        for parameter, velocity, gradient in zip(
-            self.parameters.values(), self.velocities.values(), gradients, strict=True
-        ):
-            velocity.mul_(0.9).add_(gradient).add_(parameter, alpha=1e-4)
-            parameter.sub_(velocity, alpha=peak if spent < 0.5 else peak / 10)
+        _step(self.optimiser, gradients, peak if spent < 0.5 else peak / 10)
 
 
 class Adam:
     """With decoupled decay, and a rate that halves at given shares of the budget."""
 
-    def __init__(self, network: nn.Module, decay: float = 0, halvings: Sequence[float] = ()) -> None:
-        self.parameters, self.decay, self.halvings = dict(network.named_parameters()), decay, halvings
-        self.momentum, self.variance = (
-            {name: torch.zeros_like(parameter) for name, parameter in self.parameters.items()} for _ in range(2)
-        )
+    def __init__(
+        self,
+        parameters: Parameters,
+        decay: float = 0,
+        halvings: Sequence[float] = (),
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+    ) -> None:
+        self.parameters, self.halvings = parameters, halvings
+        self.optimiser = torch.optim.AdamW(parameters.values(), betas=betas, eps=epsilon, weight_decay=decay)
+        self.state = _state(self.optimiser, parameters, momentum="exp_avg", variance="exp_avg_sq")
 
-    @property
-    def state(self) -> Mapping[str, Tensor]:
-        return _flat(parameter=self.parameters, momentum=self.momentum, variance=self.variance)
-
-    @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
-        rate = peak / 2 ** sum(spent >= share for share in self.halvings)
-        for (name, parameter), gradient in zip(self.parameters.items(), gradients, strict=True):
-            momentum = self.momentum[name].lerp_(gradient, 0.1)
-            spread = (self.variance[name].lerp_(gradient.square(), 0.001) / (1 - 0.999**count)).sqrt_().add_(1e-8)
-            parameter.mul_(1 - rate * self.decay).addcdiv_(momentum, spread, value=-rate / (1 - 0.9**count))
+        for state in self.optimiser.state.values():
+            state["step"] = torch.tensor(count - 1.0)  # a checkpoint holds it once for all tensors
+        _step(self.optimiser, gradients, peak / 2 ** sum(spent >= share for share in self.halvings))
 
 
 class Muon:
@@ -77,41 +69,54 @@ class Muon:
     torch's own Muon takes no convolutions, and goes through small layers one at a time.
     """
 
-    def __init__(self, network: nn.Module) -> None:
-        self.parameters: dict[str, Tensor] = dict(network.named_parameters())
-        matrices = {name: each.shape[:2] for name, each in self.parameters.items() if each.ndim > 1}
-        inner = [name for name in list(matrices)[1:-1] if min(matrices[name]) > _THIN]
-        self.alike: dict[torch.Size, list[str]] = {}
-        for name in inner:
-            self.alike.setdefault(self.parameters[name].shape, []).append(name)
-        self.outer = [name for name in self.parameters if name not in inner]
-        self.momentum = {name: torch.zeros_like(parameter) for name, parameter in self.parameters.items()}
-        self.variance = {name: torch.zeros_like(self.parameters[name]) for name in self.outer}
-
-    @property
-    def state(self) -> Mapping[str, Tensor]:
-        return _flat(parameter=self.parameters, momentum=self.momentum, variance=self.variance)
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        matrices = {name: each.shape[:2] for name, each in parameters.items() if each.ndim > 1}
+        inner = {name: parameters[name] for name in list(matrices)[1:-1] if min(matrices[name]) > _THIN}
+        outer = {name: each for name, each in parameters.items() if name not in inner}
+        self.adam = Adam(outer, betas=(_MOMENTUM, 0.99), epsilon=1e-12)
+        self.state = {**self.adam.state, **{f"parameter/{name}": each for name, each in inner.items()}}
+        self.alike: list[tuple[list[str], Tensor]] = []
+        """The layers of each shape, and their momenta as one tensor."""
+        for shape in dict.fromkeys(each.shape for each in inner.values()):
+            names = [name for name, each in inner.items() if each.shape == shape]
+            self.alike.append((names, inner[names[0]].new_zeros(len(names), *shape)))
+            self.state |= {f"momentum/{name}": each for name, each in zip(*self.alike[-1], strict=True)}
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
         rate = peak * min(count / _WARM_UP, 1, (1 - spent) / _COOLING)
-        slope = dict(zip(self.parameters, gradients, strict=True))
-        for name, momentum in self.momentum.items():
-            momentum.lerp_(slope[name], 1 - _MOMENTUM)
-        for names in self.alike.values():
-            ahead = torch.stack([slope[name].lerp(self.momentum[name], _MOMENTUM) for name in names])
-            for name, update in zip(names, _orthogonal(ahead.flatten(2)).reshape(ahead.shape), strict=True):
-                self.parameters[name].mul_(1 - rate * _DECAY).sub_(update, alpha=rate)
-        for name, variance in self.variance.items():
-            variance.lerp_(slope[name].square(), 1 - _VARIANCE_MEMORY)
-            spread = (variance / (1 - _VARIANCE_MEMORY**count)).sqrt() + 1e-12
-            self.parameters[name].addcdiv_(
-                self.momentum[name], spread, value=-rate * _ADAM_RATE / (1 - _MOMENTUM**count)
-            )
+        slopes = dict(zip(self.parameters, gradients, strict=True))
+        for names, momentum in self.alike:
+            slope = torch.stack([slopes[name] for name in names]).contiguous()
+            ahead = slope.lerp_(momentum.lerp_(slope, 1 - _MOMENTUM), _MOMENTUM)
+            updates = _orthogonal(ahead.flatten(2)).reshape(ahead.shape).float() * (-1 / _DECAY)
+            for name, update in zip(names, updates, strict=True):
+                self.parameters[name].lerp_(update, rate * _DECAY)  # w (1 - rate decay) - rate u, in one kernel
+        self.adam.step([slopes[name] for name in self.adam.parameters], rate * _ADAM_RATE, count, spent)
 
 
-def _flat(**parts: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{kind}/{name}": tensor for kind, part in parts.items() for name, tensor in part.items()}
+def parameters_of(network: nn.Module, prefix: str = "") -> Parameters:
+    return dict(network.named_parameters(prefix))
+
+
+def _state(optimiser: torch.optim.Optimizer, parameters: Parameters, **kinds: str) -> Parameters:
+    """Makes the optimiser's state at once, so that a checkpoint can fill it. `kinds` gives torch's word for each."""
+    state = {}
+    for name, parameter in parameters.items():
+        state[f"parameter/{name}"] = parameter
+        for kind, key in kinds.items():
+            state[f"{kind}/{name}"] = optimiser.state[parameter][key] = torch.zeros_like(parameter)
+    return state
+
+
+def _step(optimiser: torch.optim.Optimizer, gradients: Sequence[Tensor], rate: float) -> None:
+    (group,) = optimiser.param_groups
+    group["lr"] = rate
+    for parameter, gradient in zip(group["params"], gradients, strict=True):
+        parameter.grad = gradient
+    optimiser.step()
+    optimiser.zero_grad()
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

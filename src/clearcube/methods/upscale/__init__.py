@@ -7,10 +7,11 @@ from typing import ClassVar
 
 from clearcube.errors import InputError, OptionError
 from clearcube.methods.contract import Tiling
+from clearcube.methods.runtime import Runner, runner
 from clearcube.weights import Weights
 
-SCALES = (2, 3, 4, 8)
-_MTF_RANGE = (0.05, 0.9)
+SCALES = (2, 3, 4, 6, 8)
+MTF_RANGE = (0.05, 0.9)
 _CELL_SAMPLES = 2**24  # of one cell's result
 
 
@@ -23,9 +24,9 @@ def check_scale(scale: int, scales: Sequence[int] = SCALES) -> None:
 
 
 def check_mtf(mtf: float | None) -> None:
-    if mtf is not None and not _MTF_RANGE[0] <= mtf <= _MTF_RANGE[1]:
+    if mtf is not None and not MTF_RANGE[0] <= mtf <= MTF_RANGE[1]:
         raise OptionError(
-            f"--mtf is {mtf:g}; give the transfer at the Nyquist frequency, from {_MTF_RANGE[0]} to {_MTF_RANGE[1]}"
+            f"--mtf is {mtf:g}; give the transfer at the Nyquist frequency, from {MTF_RANGE[0]} to {MTF_RANGE[1]}"
         )
 
 
@@ -51,6 +52,10 @@ class Upscaler:
 
 @dataclass(frozen=True)
 class TrainedUpscaler(Upscaler):
+    kind: ClassVar[str]
+    """Its network's class, as "module:Class"."""
+    sizes: ClassVar[Sequence[str]] = ()
+    """What it reads from the weights' configuration."""
     weights: Weights
     device: str | None = None
 
@@ -61,3 +66,12 @@ class TrainedUpscaler(Upscaler):
                 f"{self.weights.name}: was trained for --scale {trained}, not {self.scale}; "
                 "pass that scale, or train weights for this one"
             )
+        if not self.weights.config.keys() >= set(self.sizes):
+            raise InputError(
+                f"{self.weights.name}: its tensors do not fit the network that it describes; train it again"
+            )
+        self.network  # noqa: B018 (weights or a device that cannot be used are refused before any work)
+
+    @property
+    def network(self) -> Runner:
+        return runner(self.kind, self.weights, self.device)

@@ -9,6 +9,7 @@ from clearcube.raster import Array
 MOST_GUIDES = 36  # a cube with no more bands is its own guide
 USUAL_GUIDES = 24
 _RIDGE = 0.03
+_LARGEST_STEP = 100  # contrasts
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Guides:
         gather = np.zeros((len(live) if len(live) <= MOST_GUIDES else USUAL_GUIDES, len(steps)))
         for weights, run in zip(gather, np.array_split(live, len(gather)), strict=True):
             weights[run] = 1 / len(run)
+        steps = steps / np.maximum(abs(steps).max(axis=0) / _LARGEST_STEP, 1)  # one hot pixel must not decide
         guides = gather @ steps
         covariance = guides @ guides.T
         ridge = _RIDGE * np.diag(np.diag(covariance))

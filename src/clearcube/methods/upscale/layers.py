@@ -1,12 +1,13 @@
 """Layers that several upscaling networks use."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, max_pool2d, pad, prelu
 
 _REDUCTION, _LEAST_WIDTH = 16, 4
-_BY_BYTES = {4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _POOLING_REACH = 8  # pixels
 
 
@@ -23,18 +24,42 @@ def initialise(layer: nn.Module, fill: Callable[[Tensor], object]) -> None:
 
 def steps(images: Tensor) -> Tensor:
     """Each channel's differences down, and then each one's across. They carry no offset for bfloat16 to round."""
-    both = torch.cat([images.diff(dim=axis, append=images.narrow(axis, -1, 1)) for axis in (2, 3)], dim=1)
+    padded = pad(images, (0, 1, 0, 1), "replicate")
+    both = torch.cat([padded[:, :, 1:, :-1] - images, padded[:, :, :-1, 1:] - images], dim=1)
     return both.contiguous(memory_format=torch.channels_last)
 
 
-def pixel_shuffle(features: Tensor, scale: int) -> Tensor:
-    """The same as torch's own, which takes many times as long on a CPU."""
-    images, _, rows, columns = features.shape
-    runs = features.permute(0, 2, 3, 1).reshape(images, rows, columns, -1, scale, scale)
-    if not features.requires_grad:  # each run of fine pixels then moves as one number
-        runs = runs.contiguous().view(_BY_BYTES.get(scale * features.element_size(), features.dtype))
-    lines = runs.permute(0, 3, 1, 4, 2, 5).reshape(images, -1, rows * scale, columns * runs.shape[-1])
-    return lines if features.requires_grad else lines.contiguous().view(features.dtype)
+def envelope(differences: Tensor, reach: int) -> Tensor:
+    """A smooth, positive bound on the size of all channels: the mean around each pixel of the local maximum."""
+    bound, side = differences.abs().amax(1, keepdim=True), 2 * reach + 1
+    bound = max_pool2d(max_pool2d(bound, (side, 1), 1, (reach, 0)), (1, side), 1, (0, reach))
+    return window_mean(bound, reach) + 1e-20
+
+
+def window_mean(images: Tensor, reach: int) -> Tensor:
+    """Over the part of a square around each pixel that lies in the image."""
+    side = 2 * reach + 1
+    columns = avg_pool2d(images, (side, 1), 1, (reach, 0), count_include_pad=False)
+    return avg_pool2d(columns, (1, side), 1, (0, reach), count_include_pad=False)
+
+
+def sloped(features: Tensor, slope: Tensor) -> Tensor:
+    """PReLU with one slope. On a CPU, torch's own gradient for it takes as long as all the convolutions."""
+    activate: Callable[..., Tensor] = _Sloped.apply if features.is_cpu else prelu
+    return activate(features, slope.to(features.dtype))
+
+
+class _Sloped(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, features: Tensor, slope: Tensor) -> Tensor:
+        context.save_for_backward(features, slope)
+        return prelu(features, slope)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        features, slope = context.saved_tensors
+        below = torch.ops.aten.leaky_relu_backward(gradient, features, slope.item(), False)
+        return below, features.clamp(max=0).mul_(gradient).sum().reshape(1)
 
 
 def feature_shuffle(features: Tensor, scale: int) -> Tensor:
@@ -42,6 +67,15 @@ def feature_shuffle(features: Tensor, scale: int) -> Tensor:
     images, _, rows, columns = features.shape
     squares = features.permute(0, 2, 3, 1).reshape(images, rows, columns, scale, -1)
     return squares.transpose(2, 3).reshape(images, rows * scale, columns * scale, -1).permute(0, 3, 1, 2)
+
+
+def padded_to_even(features: Tensor) -> Tensor:
+    rows, columns = (size % 2 for size in features.shape[2:])
+    return pad(features, (0, columns, 0, rows)) if rows or columns else features
+
+
+def cropped(features: Tensor, like: Tensor) -> Tensor:
+    return features if features.shape == like.shape else features[:, :, : like.shape[2], : like.shape[3]]
 
 
 class ChannelAttention(nn.Module):
@@ -56,12 +90,6 @@ class ChannelAttention(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         # Squeezing commutes with the mean, and leaves fewer channels to pool.
         narrow = self.squeeze(features.permute(0, 2, 3, 1))
-        down, across = (_window_means(size, features.device) for size in features.shape[2:])
-        pooled = (down @ narrow.permute(0, 3, 1, 2) @ across.T).permute(0, 2, 3, 1).contiguous()
+        pooled = window_mean(narrow.permute(0, 3, 1, 2).contiguous(), _POOLING_REACH).permute(0, 2, 3, 1)
         gate: Tensor = self.excite(pooled.relu()).sigmoid()
         return features * gate.permute(0, 3, 1, 2)
-
-
-def _window_means(size: int, device: torch.device) -> Tensor:
-    near = torch.ones(size, size, device=device).triu(-_POOLING_REACH).tril(_POOLING_REACH)
-    return near / near.sum(dim=1, keepdim=True)

@@ -1,4 +1,4 @@
-"""The lesson of the default upscaler: the least absolute error in the detail."""
+"""The task of the default upscaler: the least error in the detail."""
 
 from typing import ClassVar
 
@@ -9,41 +9,50 @@ from torch import Tensor
 from clearcube.methods.networks import mixed_precision
 from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.raster import Array
-from clearcube.training.upscaling import Preset, UpscalingLesson, noise_levels
-from clearcube.training.upscaling.pieces import in_contrasts
+from clearcube.training.gradients import Batch
+from clearcube.training.upscaling import Preset, UpscalingTask
+from clearcube.training.upscaling.dataset import Groups, in_contrasts
+from clearcube.training.upscaling.patches import FULL, Patches, draw_noise
 
-_PARTS, _BATCH = 6, 4
+_SIZES = {"channels": 3, "width": 32, "blocks": 4, "inner_width": 64, "inner_blocks": 7, "envelope_reach": 4}
+_SIDE, _FINE_SIDE = 48, 224
 
 
-class Lesson(UpscalingLesson):
+class Task(UpscalingTask):
     kind = DetailNetwork
-    presets: ClassVar = {"compact": Preset({"channels": 3, "width": 32, "blocks": 11})}
+    presets: ClassVar = {"compact": Preset(_SIZES, {"batch": 24, "norm": 1})}
     network: DetailNetwork
 
     def prepare(self, windows: Array) -> list[Array]:
-        return in_contrasts(windows, self.sensor)
+        return in_contrasts(windows, self.scale)
 
-    @property
-    def side(self) -> int:
-        return min(40, 256 // self.sensor.scale)
+    def load(self, training: Groups, validation: Groups) -> None:
+        super().load(training, validation)
+        self.side = self.training.side(min(_SIDE, _FINE_SIDE // self.scale), self.scale) * self.scale
+        self.norm = self.choice("norm", (1, 2))
 
-    def parts(self, step: int) -> int:
-        return _PARTS
+    def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        return [
+            (*draw_noise(random, count), *self.training.draw(random, count, self.network.channels, self.side, FULL))
+            for count in self.micro_batches(self.settings["batch"])
+        ]
 
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
-        noise = noise_levels(random, _BATCH)
-        coarse, detail = self.pair(self.training.draw(random, _BATCH, self.network.channels, self.side))
-        coarse += noise * random.standard_normal(coarse.shape, np.float32)
-        return [torch.linalg.vector_norm(self._error(coarse, detail), 1) / detail.size]
+    def losses(self, *batch: Tensor) -> list[Tensor]:
+        """The mean over the patches of their mean absolute, or root mean square, error."""
+        coarse, detail = self.pair(self.training.cut(self.side, *batch[2:]))
+        error = self._error(self.training.noisy(coarse, *batch[:2]), detail).flatten(1)
+        return [torch.linalg.vector_norm(error, self.norm, dim=1).mean() / error.shape[1] ** (1 / self.norm)]
 
-    def errors(self, random: np.random.Generator) -> tuple[Array, Array]:
-        coarse, detail = self.pair(self.validation.draw(random, _BATCH, self.network.channels, self.side, varied=False))
-        before, after = (
-            np.square(error).mean(axis=(2, 3)) for error in (detail, self._error(coarse, detail).cpu().numpy())
-        )
-        return before, after
+    def errors(self, patches: Patches, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        coarse, detail = self.pair(self.held_out(patches, random, 4, self.network.channels, self.side // self.scale))
+        return detail.square().mean(dim=(2, 3)), self._error(coarse, detail).square().mean(dim=(2, 3))
 
-    def _error(self, coarse: Array, detail: Array) -> Tensor:
+    def calibration(self) -> Tensor | None:
+        if not self.network.envelope_reach:  # its activations have no bound
+            return None
+        return self.pair(self.held_out(self.training, np.random.default_rng(0), 32, self.network.channels, 32))[0]
+
+    def _error(self, coarse: Tensor, detail: Tensor) -> Tensor:
         with mixed_precision(self.device):
-            predicted: Tensor = self.network(self.tensor(coarse))
-        return predicted - self.tensor(detail)
+            predicted: Tensor = self.network(coarse)
+        return predicted - detail

@@ -1,27 +1,29 @@
-"""GFSRGAN's lesson. Stage 1 is the error of every feedback step; stage 2 adds VGG's features and a discriminator."""
+"""GFSRGAN's task. Stage 1 is the error of every feedback step; stage 2 adds VGG's features and a discriminator."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import avg_pool2d, pixel_unshuffle
 
 from clearcube.methods.networks import has_bfloat16, mixed_precision, placed, seeded
+from clearcube.methods.upscale.gfsrgan import CHANNELS, SCALE
 from clearcube.methods.upscale.gfsrgan.discriminator import GAMES, SIDE, vgg128
-from clearcube.methods.upscale.gfsrgan.generator import CHANNELS, SCALE, Generator, Sizes
+from clearcube.methods.upscale.gfsrgan.generator import Generator, Sizes
 from clearcube.metrics.vgg import Vgg
 from clearcube.ops.units import Units
 from clearcube.raster import Array
-from clearcube.training.optimisers import Adam, Muon
-from clearcube.training.upscaling import Preset, Start, UpscalingLesson
-from clearcube.training.upscaling.patches import Patches
+from clearcube.training.gradients import Batch, on_device
+from clearcube.training.optimisers import Adam, Muon, parameters_of
+from clearcube.training.upscaling import Preset, UpscalingTask
+from clearcube.training.upscaling.patches import Augmentation, Patches
 
 _PAPER = {key: size for key, size in asdict(Sizes()).items() if key != "scale"}
 _COMPACT = {**_PAPER, "width": 32, "groups": 2, "feedback_steps": 2}
-_PAPER_RECIPE = {
+_PAPER_SETTINGS = {
     "stage": 2,
     "optimiser": "adam",
     "batch": 16,
@@ -33,7 +35,7 @@ _PAPER_RECIPE = {
     "chequer_weight": 0.0,
     "jitter": 0,
 }
-_COMPACT_RECIPE = _PAPER_RECIPE | {
+_COMPACT_SETTINGS = _PAPER_SETTINGS | {
     "optimiser": "muon",
     "batch": 4,
     "discriminator_width": 16,
@@ -43,32 +45,33 @@ _COMPACT_RECIPE = _PAPER_RECIPE | {
     "chequer_weight": 150.0,
     "jitter": 1,
 }
-_PART = 4
+_AUGMENTATION = Augmentation(shrunk=0.25)
 _JITTER = 16  # pixels
 # The shares of the budget at which the paper's rates halve, if its stages have 1,000,000 and 400,000 steps.
 _HALVINGS = {1: (0.2, 0.4, 0.6, 0.8), 2: (0.125, 0.25, 0.5, 0.75)}
 
 
-class Lesson(UpscalingLesson):
+class Task(UpscalingTask):
     kind = Generator
     presets: ClassVar = {
-        "compact": Preset(_COMPACT, _COMPACT_RECIPE, 0.006),
-        "paper": Preset(_PAPER, _PAPER_RECIPE, 2e-4, 1e-4),
+        "compact": Preset(_COMPACT, _COMPACT_SETTINGS, 0.006),
+        "paper": Preset(_PAPER, _PAPER_SETTINGS, 2e-4, 1e-4),
     }
     network: Generator
 
-    def __init__(self, config: Mapping[str, int], recipe: Mapping[str, Any], start: Start) -> None:
-        super().__init__(config, recipe, start)
+    def build(self, config: Mapping[str, int]) -> None:
+        super().build(config)
+        settings, setup = self.settings, self.setup
         self.stage, self.game = self.choice("stage", _HALVINGS), GAMES[self.choice("gan", GAMES)]
         adam = self.choice("optimiser", ("muon", "adam")) == "adam"
-        networks: list[nn.Module] = [self.network]
+        networks = [parameters_of(self.network)]
         if self.stage == 2:
-            name, tensors = start.vgg()
-            self.recipe = {**recipe, "perceptual_network": name}
+            name, tensors = setup.vgg()
+            self.settings = {**settings, "perceptual_network": name}
             self.vgg = Vgg(tensors, self.device, torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
-            with seeded(start.seed):
-                self.discriminator = placed(vgg128(max(recipe["discriminator_width"], 1)), self.device)
-            networks.append(nn.ModuleDict({"discriminator": self.discriminator}))
+            with seeded(setup.seed):
+                self.discriminator = placed(vgg128(max(settings["discriminator_width"], 1)), self.device)
+            networks.append(parameters_of(self.discriminator, "discriminator"))
         self.optimisers = [Adam(each, halvings=_HALVINGS[self.stage]) if adam else Muon(each) for each in networks]
 
     def prepare(self, windows: Array) -> list[Array]:
@@ -77,50 +80,46 @@ class Lesson(UpscalingLesson):
         units = Units.of_range(windows)
         return [units.apply(window) for window in windows] if units.varies.all() else []
 
-    def parts(self, step: int) -> int:
-        return max(self.recipe["batch"] // _PART, 1)
+    def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        return [
+            (random.integers(_JITTER, size=(2, 1)), *self.training.draw(random, count, CHANNELS, SIDE, _AUGMENTATION))
+            for count in self.micro_batches(self.settings["batch"])
+        ]
 
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
-        fine = self._draw(self.training, random, _PART)
-        truth = self.tensor(fine)
+    def losses(self, *batch: Tensor) -> list[Tensor]:
+        truth = self.training.cut(SIDE, *batch[1:])
         with mixed_precision(self.device):
-            results = self.network(self.tensor(self.sensor.observe(fine)), every_step=True)
-        pixel = torch.stack([torch.linalg.vector_norm(result - truth, 1) for result in results]).mean() / fine.size
+            results = self.network(self.pair(truth)[0], every_step=True)
+        errors = [torch.linalg.vector_norm(result - truth, 1) for result in results]
+        pixel = torch.stack(errors).mean() / truth.numel()
         if self.stage == 1:
             return [pixel]
         result = self._projected(results[-1], truth)
         with mixed_precision(self.device):
             real, fake = (self.discriminator(images - 0.5).float() for images in (truth, result))
         adversarial, discriminator = self.game(real, fake)
-        weighted = self.recipe["pixel_weight"] * pixel + self.recipe["adversarial_weight"] * adversarial
-        weighted += self.recipe["chequer_weight"] * _chequer(result - truth)
-        if self.recipe["jitter"]:  # VGG's pooling would otherwise reward a pattern in step with it
-            rows, columns = (slice(start, start + SIDE - _JITTER) for start in random.integers(_JITTER, size=2))
-            result, truth = result[..., rows, columns], truth[..., rows, columns]
+        weighted = self.settings["pixel_weight"] * pixel + self.settings["adversarial_weight"] * adversarial
+        weighted += self.settings["chequer_weight"] * _chequer(result - truth)
+        if self.settings["jitter"]:  # VGG's pooling would otherwise reward a pattern in step with it
+            rows, columns = batch[0] + torch.arange(SIDE - _JITTER, device=self.device)
+            result, truth = (images.index_select(2, rows).index_select(3, columns) for images in (result, truth))
         return [self._perceptual(result, truth) + weighted, discriminator]
 
-    def errors(self, random: np.random.Generator) -> tuple[Array, Array]:
+    def errors(self, patches: Patches, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """In stage 2 they are distances between VGG's features."""
-        fine = self._draw(self.validation, random, 1)
-        coarse, truth = self.sensor.observe(fine), self.tensor(fine)
+        truth = patches.cut(SIDE, *on_device(patches.draw(random, 1, CHANNELS, SIDE, Augmentation()), self.device))
+        coarse, detail = self.pair(truth)
         with mixed_precision(self.device):
-            (result,) = self.network(self.tensor(coarse))
+            (result,) = self.network(coarse)
         distance = (
             self._perceptual if self.stage == 2 else lambda one, other: 255 * (one - other).square().mean().sqrt()
         )
-        results = self.tensor(self.sensor.enlarge(coarse)), self._projected(result, truth)
-        before, after = (distance(each, truth).square().cpu().numpy() for each in results)
+        before, after = (distance(each, truth).square() for each in (truth - detail, self._projected(result, truth)))
         return before, after
-
-    def _draw(self, patches: Patches, random: np.random.Generator, count: int) -> Array:
-        """The discriminator takes one size, so smaller patches are mirrored up to it."""
-        fine = patches.draw_photos(random, count, SIDE // SCALE)
-        return np.pad(fine, [(0, 0), (0, 0), *[(0, SIDE - fine.shape[-1])] * 2], "symmetric")
 
     def _projected(self, result: Tensor, truth: Tensor) -> Tensor:
         """As the user will get it: with the truth's smooth part."""
-        smoothing = self.tensor(self.sensor.smoothing(SIDE))
-        return result + smoothing @ (truth - result) @ smoothing.T
+        return truth + self.pair(result - truth)[1]
 
     def _perceptual(self, result: Tensor, truth: Tensor) -> Tensor:
         """The paper's is of the deepest features alone. Shallower ones teach texture in fewer steps."""
@@ -128,7 +127,7 @@ class Lesson(UpscalingLesson):
             (ours - theirs).abs().mean(dtype=torch.float32)
             for ours, theirs in zip(self.vgg(result), self.vgg(truth), strict=True)
         )
-        return deepest + float(self.recipe["shallow_weight"]) * torch.stack(shallow).mean()
+        return deepest + float(self.settings["shallow_weight"]) * torch.stack(shallow).mean()
 
 
 def _chequer(error: Tensor) -> Tensor:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from clearcube.raster import Array
 from clearcube.raster.window import Window
+from clearcube.training.gradients import Batch
 from clearcube.training.upscaling import ssadfn
-from clearcube.training.upscaling.pieces import Groups
+from clearcube.training.upscaling.dataset import Groups
 
-EPOCHS = 300
-_BATCH, _PART = 16, 2
+_BATCH, _MICRO_BATCH = 16, 2
 
 
 @dataclass(frozen=True)
@@ -56,30 +56,30 @@ PROTOCOLS = {
 }
 
 
-class ProtocolLesson(ssadfn.Lesson):
+class ProtocolTask(ssadfn.Task):
     """Every patch of a fixed grid once in an epoch, with its true neighbours, and nothing varied."""
 
-    def follow(self, protocol: Protocol, seed: int) -> None:
-        self.corners, self.seed = protocol.corners(self.sensor.scale), seed
-        self.side = protocol.patches[self.sensor.scale][0] // self.sensor.scale
+    def follow(self, protocol: Protocol) -> None:
+        self.corners, self.seed = protocol.corners(self.scale), self.setup.seed
+        self.side = protocol.patches[self.scale][0] // self.scale
         self.epoch = math.ceil(len(self.corners) / _BATCH)
 
-    def study(self, training: Groups, validation: Groups) -> None:
-        ((self.fine,),) = training
+    def load(self, training: Groups, validation: Groups) -> None:
+        ((fine,),) = training
+        self.fine = torch.from_numpy(fine).to(self.device)
         coarse, self.detail = self.pair(self.fine)
-        self.coarse = np.pad(coarse, [(0, 0), *[(self.network.sizes.patch,) * 2] * 2], "edge")
+        self.coarse = torch.nn.functional.pad(coarse, [self.network.sizes.patch] * 4, "replicate")
 
-    def parts(self, step: int) -> int:
-        return _BATCH // _PART
-
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
+    def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
         order = np.random.default_rng([self.seed, step // self.epoch]).permutation(len(self.corners))
-        chosen = order.take(np.arange(_PART) + step % self.epoch * _BATCH + part * _PART, mode="wrap")
+        chosen = np.array(self.corners)[order.take(np.arange(_BATCH) + step % self.epoch * _BATCH, mode="wrap")]
+        return [(corners,) for corners in np.split(chosen, len(self.micro_batches(_BATCH, _MICRO_BATCH)))]
 
-        def cut(images: Array, scale: int, margin: int = 0) -> Array:
-            corners, side = (self.corners[place] for place in chosen), self.side + 2 * margin
-            windows = (Window(top, left, top + side, left + side).scaled(scale) for top, left in corners)
-            return np.array([images[window.slices] for window in windows])
+    def losses(self, *batch: Tensor) -> list[Tensor]:
+        def cut(images: Tensor, scale: int, margin: int = 0) -> Tensor:
+            offsets = torch.arange((self.side + 2 * margin) * scale, device=self.device)
+            rows, columns = (batch[0][..., None] * scale + offsets).unbind(1)
+            return images[:, rows[:, :, None], columns[:, None]].transpose(0, 1)
 
-        scale, margin = self.sensor.scale, self.network.sizes.patch
+        scale, margin = self.scale, self.network.sizes.patch
         return [self.loss(cut(self.coarse, 1, margin), cut(self.detail, scale), cut(self.fine, scale), margin)]

@@ -1,19 +1,22 @@
-"""SSADFN's lesson: error and gradient on the spatial image, error and spectral angle on the final one."""
+"""SSADFN's task: error and gradient on the spatial image, error and spectral angle on the final one."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from clearcube.methods.networks import mixed_precision
-from clearcube.methods.upscale.ssadfn.network import SSADFN, Sizes
+from clearcube.methods.upscale.ssadfn.network import SSADFN
+from clearcube.methods.upscale.ssadfn.passes import Sizes
 from clearcube.raster import Array
-from clearcube.training.optimisers import Adam
-from clearcube.training.upscaling import Preset, Start, UpscalingLesson, noise_levels
-from clearcube.training.upscaling.pieces import in_contrasts
+from clearcube.training.gradients import Batch
+from clearcube.training.optimisers import Adam, parameters_of
+from clearcube.training.upscaling import Preset, UpscalingTask
+from clearcube.training.upscaling.dataset import in_contrasts
+from clearcube.training.upscaling.patches import FULL, Patches, draw_noise
 
 _PAPER = {key: size for key, size in asdict(Sizes(4)).items() if key != "scale"}
 _COMPACT = {
@@ -25,12 +28,12 @@ _COMPACT = {
     "spatial_blocks": 2,
     "spectral_blocks": 1,
 }
-# Each small batch of a step: patches, bands and coarse side. Few bands show more ground for the same work.
-_BATCHES = {"muon": [(8, 3, 24), (5, 4, 24), (3, 12, 16)], "adam": [(2, 31, 16)] * 8}
+# For each number of bands: a step's patches, and those of a micro-batch. Few bands show more ground for the same work.
+_BATCHES = {"muon": {3: (8, 8), 4: (5, 5), 12: (3, 3)}, "adam": {31: (16, 2)}}
 _DARK = 1.0  # contrasts: a spectrum much shorter than this has no angle to speak of
 
 
-class Lesson(UpscalingLesson):
+class Task(UpscalingTask):
     kind = SSADFN
     presets: ClassVar = {
         "compact": Preset(_COMPACT, {"optimiser": "muon", "angle_weight": 1.0}, 0.007),
@@ -39,43 +42,48 @@ class Lesson(UpscalingLesson):
     }
     network: SSADFN
 
-    def __init__(self, config: Mapping[str, int], recipe: Mapping[str, Any], start: Start) -> None:
-        super().__init__(config, recipe, start)
+    def build(self, config: Mapping[str, int]) -> None:
+        super().build(config)
         if self.choice("optimiser", _BATCHES) == "adam":
-            self.optimisers = [Adam(self.network, decay=0.1)]
-        self.batches = _BATCHES[recipe["optimiser"]]
+            self.optimisers = [Adam(parameters_of(self.network), decay=0.1)]
 
     def prepare(self, windows: Array) -> list[Array]:
-        return in_contrasts(windows, self.sensor, centred=False)
+        return in_contrasts(windows, self.scale, centred=False)
 
-    def parts(self, step: int) -> int:
-        return len(self.batches)
+    def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        return [
+            (*draw_noise(random, count), *self.training.draw(random, count, bands, self._sides(bands)[0], FULL))
+            for bands, patches in _BATCHES[self.settings["optimiser"]].items()
+            for count in self.micro_batches(*patches)
+        ]
 
-    def losses(self, random: np.random.Generator, step: int, part: int) -> list[Tensor]:
-        count, bands, side = self.batches[part]
-        fine = self.training.draw(random, count, bands, side + 2 * self.network.sizes.patch)
-        noise = noise_levels(random, count)
+    def losses(self, *batch: Tensor) -> list[Tensor]:
+        side, margin = self._sides(batch[2].shape[1])
+        fine = self.training.cut(side, *batch[2:])
         coarse, detail = self.pair(fine)
-        coarse += noise * random.standard_normal(coarse.shape, np.float32)
-        margin = max(coarse.shape[-1] - side, 0) // 2
-        inner = slice(margin * self.sensor.scale, -margin * self.sensor.scale or None)
+        inner = slice(margin * self.scale, side - margin * self.scale)
+        coarse = self.training.noisy(coarse, *batch[:2])
         return [self.loss(coarse, detail[..., inner, inner], fine[..., inner, inner], margin)]
 
-    def loss(self, coarse: Array, detail: Array, fine: Array, margin: int) -> Tensor:
+    def _sides(self, bands: int) -> tuple[int, int]:
+        """The fine side of a patch of that many bands with its margin, and the coarse margin."""
+        inner = 24 if bands < 12 else 16
+        side = self.training.side(inner + 2 * self.network.sizes.patch, self.scale)
+        return side * self.scale, max(side - inner, 0) // 2
+
+    def loss(self, coarse: Tensor, detail: Tensor, truth: Tensor, margin: int) -> Tensor:
         """(16). The coarse patches have a margin, which holds the adjacent ones."""
-        wanted, truth = self.tensor(detail), self.tensor(fine)
         with mixed_precision(self.device):
-            spatial, final = (found - wanted for found in self.network(self.tensor(coarse), margin))
+            spatial, final = (found - detail for found in self.network(coarse, margin))
         errors = [spatial, spatial.diff(dim=2), spatial.diff(dim=3), final]
         total = torch.stack([torch.linalg.vector_norm(error, 1) / error.numel() for error in errors]).sum()
-        return total + float(self.recipe["angle_weight"]) * spectral_angle(truth + final, truth)
+        return total + float(self.settings["angle_weight"]) * spectral_angle(truth + final, truth)
 
-    def errors(self, random: np.random.Generator) -> tuple[Array, Array]:
-        coarse, detail = self.pair(self.validation.draw(random, 1, 4, 32, varied=False))
+    def errors(self, patches: Patches, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        coarse, detail = self.pair(self.held_out(patches, random, 1, 4, 32))
         with mixed_precision(self.device):
-            _, found = self.network(self.tensor(coarse))
-        before, after = (np.square(error).mean(axis=(2, 3)) for error in (detail, found.cpu().numpy() - detail))
-        return before, after
+            _, found = self.network(coarse)
+        return detail.square().mean(dim=(2, 3)), (found - detail).square().mean(dim=(2, 3))
 
 
 def spectral_angle(first: Tensor, second: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class Upscaling:
     def detail(self, coarse: Array, observation: Observation) -> Array:
         """Fine images whose smooth part does not matter."""
         scale = self.upscaler.scale
-        detail = self.upscaler._detail(observation.as_bicubic(coarse))
+        detail = self.upscaler.detail(observation.as_bicubic(coarse))
         origins, ratios = observation.placement
         if (origins, ratios, detail.shape[1:]) == ((0, 0), (scale, scale), observation.fine.shape):
             return detail

@@ -2,65 +2,53 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-import torch
 
 from clearcube.methods.contract import Input, Tiling
-from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision, ready
-from clearcube.methods.upscale import TrainedUpscaler, check_mtf
-from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.methods.upscale.guides import MOST_GUIDES, Guides
-from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes, noise_of
+from clearcube.methods.upscale.projection import Deblurring, Projection, Sample, fit_bytes
 from clearcube.ops.filters import local_contrast, turned
-from clearcube.ops.sensor import Sensor
-from clearcube.ops.units import Units, neighbour_steps
+from clearcube.ops.units import neighbour_steps
 from clearcube.raster import Array
 
-_HALO = 12
+_HALO = 16  # even, so that every cell meets the network's half resolution in the same phase
 _FLATTER = 4  # times: an image with less local contrast than that gets less detail
 
 
 @dataclass(frozen=True)
-class AutoUpscaler(TrainedUpscaler):
+class AutoUpscaler(Deblurring):
     """A smooth enlargement that the sensor would see as the input, plus a network's detail that it would not see."""
 
-    mtf: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_mtf(self.mtf)
-
-    @property
-    def network(self) -> DetailNetwork:
-        return ready(DetailNetwork, self.weights, find_device(self.device))
+    kind: ClassVar = f"{__name__}.network:DetailNetwork"
+    sizes: ClassVar = ("channels",)
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         bands = inputs[0].shape[0]
-        guides = min(bands, MOST_GUIDES) + 2 * self.network.channels
+        guides = min(bands, MOST_GUIDES) + 2 * self.weights.config["channels"]
         tiling = self.cells(bands, _HALO, 600 + 40 * bands + 4 * guides * self.scale**2)
-        return tiling._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES)
+        return tiling._replace(fit_bytes=fit_bytes(bands), held_bytes=self.network.held_bytes)
 
     def fit(self, inputs: Sequence[Input]) -> Projection:
-        windows = inputs[0].sample(64, SAMPLES)
-        units, guides = Units.of(windows), None
-        if windows.shape[1] > self.network.channels:
-            guides = Guides.of(np.nan_to_num(neighbour_steps(windows) / units.contrast[:, 0]))
-        sensor = Sensor(self.scale, self.mtf, noise_of(windows, units, self.mtf))
-        return Projection(self._detail, sensor, units, guides)
+        sample, guides = Sample.of(inputs[0]), None
+        if inputs[0].shape[0] > self.weights.config["channels"]:
+            guides = Guides.of(np.nan_to_num(neighbour_steps(sample.windows) / sample.units.contrast[:, 0]))
+        return self.projection(self.detail, sample, guides)
 
-    def _detail(self, images: Array) -> Array:
-        """A few images at a time. Each run is turned another way, so that the runs' errors cancel in part."""
-        network, device = self.network, self.network.head.weight.device
-        detail = np.empty((len(images), *(size * network.scale for size in images.shape[1:])), np.float32)
-        with torch.inference_mode(), mixed_precision(device):
-            for turn, start in enumerate(range(0, len(images), network.channels)):
-                source, target = (turned(stack[start : start + network.channels], turn) for stack in (images, detail))
-                channels = torch.from_numpy(source[np.arange(network.channels) % len(source)].copy())
-                found = network(channels[None].to(device))[0, : len(source)].cpu().numpy()
-                lines = (*source.shape[:2], network.scale, -1)  # splitting an axis leaves any view a view
-                relevance = _relevance(source).repeat(network.scale, 2)[:, :, None]
-                np.multiply(found.reshape(lines), relevance, out=target.reshape(lines))
+    def detail(self, images: Array) -> Array:
+        """The fine detail of (image, row, column), which are in contrasts and as sharp as a bicubic reduction.
+
+        The network takes a few at a time. Each run is turned another way, so that the runs' errors cancel in part.
+        """
+        network, scale, channels = self.network, self.scale, self.weights.config["channels"]
+        detail = np.empty((len(images), *(size * scale for size in images.shape[1:])), np.float32)
+        for turn, start in enumerate(range(0, len(images), channels)):
+            source, target = (turned(stack[start : start + channels], turn) for stack in (images, detail))
+            found, unit = network("factors", np.ascontiguousarray(source[None, np.arange(channels) % len(source)]))
+            lines = (*source.shape[:2], scale, -1)  # splitting an axis leaves any view a view
+            gain = (_relevance(source) * unit[0]).repeat(scale, 2)[:, :, None]
+            np.multiply(found[0, : len(source)].reshape(lines), gain, out=target.reshape(lines))
         return detail
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from clearcube.methods.upscale.gfsrgan.generator import CHANNELS
+from clearcube.methods.upscale.gfsrgan import CHANNELS
 
 SIDE = 128
 

@@ -5,15 +5,15 @@ that grid, the 8 x 8 convolutions of stride 4, transposed or not, are plain 2 x 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, interpolate, prelu
+from torch.nn.functional import conv2d, interpolate, linear
 
-from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, initialise
+from clearcube.methods.upscale.gfsrgan import CHANNELS, SCALE
+from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, initialise, sloped
 
-SCALE, CHANNELS = 4, 3
 _GAIN = 8  # brings the contrast of an image in 0..1 near 1
 
 
@@ -33,6 +33,8 @@ class Sizes:
 
 
 class Generator(nn.Module):
+    exported = ("enlarge",)
+
     def __init__(self, **config: int) -> None:
         super().__init__()
         self.sizes = sizes = Sizes(**config)
@@ -54,7 +56,7 @@ class Generator(nn.Module):
         """(image, colour, row, column) in 0..1 to the last step's enlargement, or to every step's."""
         centred = ((coarse - 0.5) * _GAIN).contiguous(memory_format=torch.channels_last)
         padded = nn.functional.pad(centred, [1] * 4, "replicate")
-        states = [features := self.narrow([self.stem(padded)[..., 1:-1, 1:-1]])]
+        states = [features := self.narrow([self.stem(padded)[:, :, 1:-1, 1:-1]])]
         for _ in range(self.sizes.feedback_steps):
             low = [self.entry([features, states[-1]])]
             high: list[Tensor] = []
@@ -64,8 +66,11 @@ class Generator(nn.Module):
         smooth = interpolate(coarse, scale_factor=SCALE, mode="bilinear")
         return [smooth + self._residual(state) for state in states[1 if every_step else -1 :]]
 
+    def enlarge(self, coarse: Tensor) -> Tensor:
+        return self.forward(coarse)[0]
+
     def _residual(self, state: Tensor) -> Tensor:
-        residual: Tensor = self.head(feature_shuffle(self.up(state), SCALE))[..., 2:-2, 2:-2]
+        residual: Tensor = self.head(feature_shuffle(self.up(state), SCALE))[:, :, 2:-2, 2:-2]
         return residual.float() / _GAIN
 
 
@@ -91,7 +96,7 @@ class Up(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         assert self.bias is not None
-        return conv2d(features, self.weight, self.bias.repeat(SCALE**2), padding=1)
+        return conv2d(features, self.weight, self.bias.repeat(SCALE**2), 1, 1)
 
 
 class RCAB(nn.Module):
@@ -116,8 +121,9 @@ class _Join(nn.Module):
 
     def forward(self, features: list[Tensor], pixels: int = 1) -> Tensor:
         joined = torch.cat([torch.unflatten(each.permute(0, 2, 3, 1), 3, (pixels, -1)) for each in features], dim=4)
-        mixed: Tensor = self.mix(joined.flatten(2, 3).permute(0, 3, 1, 2))
-        return mixed.permute(0, 2, 3, 1).reshape(*joined.shape[:3], -1).permute(0, 3, 1, 2)
+        layer, activation = cast(nn.Conv2d, self.mix[0]), self.mix[1]
+        mixed: Tensor = activation(linear(joined, layer.weight.flatten(1), layer.bias))
+        return mixed.flatten(3).permute(0, 3, 1, 2)
 
 
 def _activated(layer: nn.Conv2d) -> nn.Sequential:
@@ -126,21 +132,5 @@ def _activated(layer: nn.Conv2d) -> nn.Sequential:
 
 
 class PReLU(nn.PReLU):
-    """With one slope. On a CPU, torch's own gradient for it takes as long as all the convolutions."""
-
     def forward(self, features: Tensor) -> Tensor:
-        activated: Tensor = _Sloped.apply(features, self.weight.to(features.dtype))  # type: ignore[no-untyped-call]
-        return activated
-
-
-class _Sloped(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, features: Tensor, slope: Tensor) -> Tensor:
-        context.save_for_backward(features, slope)
-        return prelu(features, slope)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        features, slope = context.saved_tensors
-        below = torch.ops.aten.leaky_relu_backward(gradient, features, slope.item(), False)
-        return below, features.clamp(max=0).mul_(gradient).sum().reshape(1)
+        return sloped(features, self.weight)

@@ -6,15 +6,10 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from clearcube.methods.contract import Input, Tiling
-from clearcube.methods.networks import TORCH_BYTES, find_device, mixed_precision, ready
-from clearcube.methods.upscale import TrainedUpscaler, check_mtf
-from clearcube.methods.upscale.projection import SAMPLES, Projection, fit_bytes, noise_of
-from clearcube.methods.upscale.ssadfn.network import BATCH_PIXELS, SSADFN
-from clearcube.ops.sensor import Sensor
-from clearcube.ops.units import Units
+from clearcube.methods.upscale.projection import Deblurring, Projection, Sample, fit_bytes
+from clearcube.methods.upscale.ssadfn.passes import Sizes, both_passes
 from clearcube.raster import Array
 
 _REACH = 10  # pixels, besides the adjacent patches
@@ -23,37 +18,25 @@ _LONGEST_RUN = 32
 
 
 @dataclass(frozen=True)
-class Ssadfn(TrainedUpscaler):
+class Ssadfn(Deblurring):
     scales: ClassVar = (2, 4, 8)
-    mtf: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_mtf(self.mtf)
-
-    @property
-    def network(self) -> SSADFN:
-        return ready(SSADFN, self.weights, find_device(self.device))
+    kind: ClassVar = f"{__name__}.network:SSADFN"
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
-        bands, sizes = inputs[0].shape[0], self.network.sizes
+        bands, sizes = inputs[0].shape[0], Sizes(**self.weights.config)
         run_bytes = min(bands, _LONGEST_RUN) * (4 * sizes.width + 16 * sizes.scale**2) + 80 * sizes.width
         pixel_bytes = run_bytes + (40 + 4 * sizes.scale**2) * bands
         tiling = self.cells(bands, _REACH + sizes.patch, pixel_bytes, _LARGEST_CELL)
-        return tiling._replace(fit_bytes=fit_bytes(bands), held_bytes=TORCH_BYTES + 80 * sizes.width * BATCH_PIXELS)
+        return tiling._replace(fit_bytes=fit_bytes(bands), held_bytes=self.network.held_bytes)
 
     def fit(self, inputs: Sequence[Input]) -> Projection:
-        windows = inputs[0].sample(64, SAMPLES)
-        units = Units.of(windows)
-        sensor = Sensor(self.scale, self.mtf, noise_of(windows, units, self.mtf))
-        return Projection(partial(self._detail, np.flatnonzero(units.varies)), sensor, units)
+        sample = Sample.of(inputs[0])
+        return self.projection(partial(self._detail, np.flatnonzero(sample.units.varies)), sample)
 
     def _detail(self, live: Array, images: Array) -> Array:
         """A long spectrum is dealt into runs that are too short to be forgotten. Flat bands take no part."""
         detail = np.zeros((len(images), *(size * self.scale for size in images.shape[1:])), np.float32)
-        count, device = -(-len(live) // _LONGEST_RUN), find_device(self.device)
-        with torch.inference_mode(), mixed_precision(device):
-            for run in (live[first::count] for first in range(count)):
-                _, found = self.network(torch.from_numpy(images[None, run]).to(device))
-                detail[run] = found[0].cpu().numpy()
+        count, sizes = -(-len(live) // _LONGEST_RUN), Sizes(**self.weights.config)
+        for run in (live[first::count] for first in range(count)):
+            detail[run] = both_passes(self.network, np, sizes, images[None, run])[1][0]
         return detail

@@ -1,46 +1,13 @@
 """SSADFN's network. The numbers in comments are those of the paper's equations."""
 
-from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import pad, silu
 
 from clearcube.methods.upscale.layers import ChannelAttention, convolution, feature_shuffle, initialise, steps
-
-BATCH_PIXELS = 2**15  # larger batches of bands fall out of the cache
-_AROUND = [place for place in product((-1, 0, 1), repeat=2) if any(place)]
-_PLACES = {0: [], 3: [place for place in _AROUND if max(place) < 1], 8: _AROUND}
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """The defaults are the paper's."""
-
-    scale: int
-    width: int = 64
-    fine_width: int = 64
-    """Between the pixel shuffles."""
-    patch: int = 16
-    """How far away the adjacent patches lie."""
-    adjacent_bands: int = 4
-    """m, on either side."""
-    adjacent_patches: int = 8
-    """n."""
-    spatial_blocks: int = 3
-    """M."""
-    spectral_blocks: int = 2
-    """N."""
-    pixel_attention: int = 1
-    channel_attention: int = 1
-    """0 puts a plain convolution in an attention's place."""
-
-    def __post_init__(self) -> None:
-        if self.adjacent_patches not in _PLACES:
-            raise ValueError("adjacent_patches is 0, 3 or 8")
-        if min(self.width, self.fine_width, self.patch, self.adjacent_bands) < 1:
-            raise ValueError("width, fine_width, patch and adjacent_bands are 1 or more")
+from clearcube.methods.upscale.ssadfn.passes import Sizes, both_passes
 
 
 class SSADFN(nn.Module):
@@ -48,6 +15,8 @@ class SSADFN(nn.Module):
 
     Like auto's network, it sees only differences between neighbours, and its convolutions have no biases.
     """
+
+    exported = ("differences", "forward_unit", "backward_unit")
 
     def __init__(self, **config: int) -> None:
         super().__init__()
@@ -73,83 +42,29 @@ class SSADFN(nn.Module):
 
         The margin serves only as adjacent patches, and gets no result.
         """
-        images, bands = coarse.shape[:2]
-        around = _Surroundings(coarse, margin, self.sizes)
-        count = max(BATCH_PIXELS // coarse[:, 0].numel(), 1)
-        batches = [range(start, min(start + count, bands)) for start in range(0, bands, count)]
+        return both_passes(lambda method, *inputs: getattr(self, method)(*inputs), torch, self.sizes, coarse, margin)
 
-        states: list[Tensor] = []
-        for batch in batches:
-            for context in self._context(around, batch).chunk(len(batch)):
-                states.append(silu(context + self.forward_memory(states[-1]) if states else context))
-        later = torch.zeros_like(states[0])
-        states.insert(0, later)
+    def differences(self, band: Tensor) -> tuple[Tensor]:
+        """With room for the adjacent patches. Beyond the border the ground is flat."""
+        return (pad(steps(band), [self.sizes.patch] * 4),)
 
-        spatial, final = [], []
-        for batch in reversed(batches):
-            own, earlier = (torch.cat([states[band + shift] for band in batch]) for shift in (1, 0))
-            first, second, third = (
-                stem(part) for stem, part in zip(self.image_stems, around.bands(batch), strict=True)
-            )
-            ready = first + self.state_stems[0](own), second + self.state_stems[1](earlier), third  # (9) to (11)
-            corrections = []
-            for *streams, last in reversed(list(zip(*(part.chunk(len(batch)) for part in ready), strict=True))):
-                streams.append(last + self.state_stems[2](later))
-                for block in self.spectral:
-                    streams = block(streams)
-                later = silu(self.backward_fusion(torch.cat(streams, dim=1)))
-                corrections.append(later)
-            spatial.append(self.spatial_head(own))
-            final.append(spatial[-1] + self.spectral_head(torch.cat(corrections[::-1])))
-        first, second = (torch.unflatten(torch.cat(parts[::-1]), 0, (bands, images)) for parts in (spatial, final))
-        return first.transpose(0, 1), second.transpose(0, 1)
-
-    def _context(self, around: "_Surroundings", batch: range) -> Tensor:
-        """All of the forward unit that needs no hidden state."""
-        streams = [self.band_stem(around.band(batch)), self.patches_stem(around.patches(batch))]
+    def forward_unit(self, band: Tensor, patches: Tensor, state: Tensor) -> tuple[Tensor]:
+        """A band's hidden state, from that of the band before it."""
+        streams = [self.band_stem(band), self.patches_stem(patches)]
         for block in self.spatial:
             streams = block(streams)
-        context: Tensor = self.forward_fusion(torch.cat(streams, dim=1))
-        return context
+        return (silu(self.forward_fusion(torch.cat(streams, dim=1)) + self.forward_memory(state)),)
 
-
-class _Surroundings:
-    """Each band's inputs, (1), as (band and image, channel, row, column).
-
-    The first and last band are repeated outwards, and beyond the border the ground is flat.
-    """
-
-    def __init__(self, coarse: Tensor, margin: int, sizes: Sizes) -> None:
-        self.sizes, self.start, self.shape = (
-            sizes,
-            sizes.patch + margin,
-            [size - 2 * margin for size in coarse.shape[2:]],
-        )
-        differences = steps(coarse.transpose(0, 1).flatten(0, 1)[:, None]).permute(0, 2, 3, 1)
-        self.steps = torch.unflatten(nn.functional.pad(differences, (0, 0, *[sizes.patch] * 4)), 0, coarse.shape[1::-1])
-
-    def band(self, batch: range) -> Tensor:
-        return self._gather(batch, [(0, 0, 0)])
-
-    def bands(self, batch: range) -> list[Tensor]:
-        """The band, those before it and those after it."""
-        count = self.sizes.adjacent_bands
-        sides = range(1), range(-count, 0), range(1, count + 1)
-        return [self._gather(batch, [(shift, 0, 0) for shift in side]) for side in sides]
-
-    def patches(self, batch: range) -> Tensor:
-        """Without adjacent patches, the paper's ablation puts the adjacent bands here."""
-        count = self.sizes.adjacent_bands
-        places = [(0, down, across) for down, across in _PLACES[self.sizes.adjacent_patches]]
-        return self._gather(batch, places or [(shift, 0, 0) for shift in range(-count, count + 1)])
-
-    def _gather(self, batch: range, places: list[tuple[int, int, int]]) -> Tensor:
-        parts = []
-        for shift, down, across in places:
-            top, left = (self.start + self.sizes.patch * step for step in (down, across))
-            window = self.steps[:, :, top : top + self.shape[0], left : left + self.shape[1]]
-            parts.append(window[[min(max(band + shift, 0), len(window) - 1) for band in batch]])
-        return torch.cat(parts, dim=-1).flatten(0, 1).permute(0, 3, 1, 2)
+    def backward_unit(
+        self, band: Tensor, before: Tensor, after: Tensor, own: Tensor, earlier: Tensor, later: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """A band's backward state and its two details, from its own and its neighbours' images and states."""
+        pairs = zip(self.image_stems, (band, before, after), self.state_stems, (own, earlier, later), strict=True)
+        streams = [image_stem(image) + state_stem(state) for image_stem, image, state_stem, state in pairs]  # (9)-(11)
+        for block in self.spectral:
+            streams = block(streams)
+        state, spatial = silu(self.backward_fusion(torch.cat(streams, dim=1))), self.spatial_head(own)
+        return state, spatial, spatial + self.spectral_head(state)
 
 
 class _Streams(nn.Module):
@@ -198,7 +113,7 @@ class PixelAttention(nn.Module):
 
 
 class Upsampler(nn.Module):
-    """One pixel shuffle for each factor of two, down to (image, row, column) in single precision."""
+    """One pixel shuffle for each factor of two, down to one channel in single precision."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -209,4 +124,4 @@ class Upsampler(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         for stage in self.stages:
             features = feature_shuffle(stage(features), 2)
-        return features[:, 0].float()
+        return features.float()

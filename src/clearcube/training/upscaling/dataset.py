@@ -14,13 +14,13 @@ from clearcube.raster import Array
 from clearcube.raster.scene import Scene
 
 Groups = list[list[Array]]
-"""For each of the user's sources, its pieces: (band, row, column), in single precision and without gaps."""
+"""For each of the user's sources, its crops: (band, row, column), in single precision and without gaps."""
 
 Prepare = Callable[[Array], list[Array]]
 
 _FARTHEST_ZERO = 1000  # contrasts: beyond it, single precision would blur the data
 LEAST_SIDE = 4  # coarse pixels
-_SIDE = 256  # of a piece of a scene that does not fit whole
+_SIDE = 256  # of a crop of a scene that does not fit whole
 _RESERVE = 700 * 2**20  # torch, the batches, and one scene being prepared
 _MOST_SAMPLES = 2**24  # from one read of a scene
 
@@ -35,22 +35,22 @@ def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: 
     share = min((memory - _RESERVE) / 4 / sum(sizes), 1)
     gathered: Groups = []
     for group in groups:
-        pieces: list[Array] = []
+        crops: list[Array] = []
         allowance = 0.0
         for scene in (opener() for opener in group):
             allowance += share * math.prod(scene.profile.shape)
-            if allowance > 0:  # a piece may take more than its scene's share, which later scenes then go without
-                found = _pieces(scene, scale, math.ceil(allowance), prepare)
-                pieces += found
-                allowance -= sum(piece.size for piece in found)
-        if not pieces:
+            if allowance > 0:  # a crop may take more than its scene's share, which later scenes then go without
+                found = _crops(scene, scale, math.ceil(allowance), prepare)
+                crops += found
+                allowance -= sum(crop.size for crop in found)
+        if not crops:
             side = LEAST_SIDE * scale
             raise InputError(f"{scene.name}: has no {side} x {side} pixels of data that varies; give a larger scene")
-        gathered.append(pieces)
+        gathered.append(crops)
     return gathered
 
 
-def _pieces(scene: Scene, scale: int, samples: int, prepare: Prepare) -> list[Array]:
+def _crops(scene: Scene, scale: int, samples: int, prepare: Prepare) -> list[Array]:
     bands, rows, columns = scene.profile.shape
     if min(rows, columns) < LEAST_SIDE * scale:
         return []
@@ -61,39 +61,39 @@ def _pieces(scene: Scene, scale: int, samples: int, prepare: Prepare) -> list[Ar
     return prepare(windows[..., : windows.shape[2] // scale * scale, : windows.shape[3] // scale * scale])
 
 
-def in_contrasts(windows: Array, sensor: Sensor, *, centred: bool = True) -> list[Array]:
+def in_contrasts(windows: Array, scale: int, *, centred: bool = True) -> list[Array]:
     """Without flat bands, and in the units in which the network will meet their reductions."""
     units = Units.of(windows)
     if not units.varies.any():
         return []
-    pieces = [units.apply(window)[units.varies] for window in windows]
-    coarse = Units.of(np.stack([sensor.observe(piece) for piece in pieces]))
-    for piece in pieces:
+    crops = [units.apply(window)[units.varies] for window in windows]
+    coarse = Units.of(np.stack([Sensor(scale).observe(crop) for crop in crops]))
+    for crop in crops:
         if not centred:
-            piece += (units.centre / units.contrast)[units.varies].clip(-_FARTHEST_ZERO, _FARTHEST_ZERO)
-        piece /= np.maximum(coarse.contrast, 0.1)  # a pattern that the reduction erases must not grow without bound
-    return pieces
+            crop += (units.centre / units.contrast)[units.varies].clip(-_FARTHEST_ZERO, _FARTHEST_ZERO)
+        crop /= np.maximum(coarse.contrast, 0.1)  # a pattern that the reduction erases must not grow without bound
+    return crops
 
 
 def split(groups: Groups, share: float, scale: int) -> tuple[Groups, Groups]:
-    """What to train on and what to validate on: whole pieces if there are enough, and else a strip of each."""
+    """What to train on and what to validate on: whole crops if there are enough, and else a strip of each."""
     counts = [min(round(share * len(group)), len(group) - 1) for group in groups]
     training, validation = [], []
     for group, count in zip(groups, counts, strict=True):
         if any(counts) or not share:
             held = {(2 * place + 1) * len(group) // (2 * count) for place in range(count)}
-            training.append([piece for place, piece in enumerate(group) if place not in held])
+            training.append([crop for place, crop in enumerate(group) if place not in held])
             validation.append([group[place] for place in sorted(held)])
         else:
-            strips = [_strips(piece, share, LEAST_SIDE * scale) for piece in group]
+            strips = [_strips(crop, share, LEAST_SIDE * scale) for crop in group]
             training.append([parts[0] for parts in strips])
             validation.append([strip for parts in strips for strip in parts[1:]])
     return training, [group for group in validation if group]
 
 
-def _strips(piece: Array, share: float, least: int) -> list[Array]:
+def _strips(crop: Array, share: float, least: int) -> list[Array]:
     """Cut across its longer side, unless it is too short for two parts."""
-    piece = piece if piece.shape[1] >= piece.shape[2] else piece.swapaxes(1, 2)
-    length = piece.shape[1]
+    crop = crop if crop.shape[1] >= crop.shape[2] else crop.swapaxes(1, 2)
+    length = crop.shape[1]
     cuts = [length - max(round(share * length), least)] if length >= 2 * least else []
-    return [piece[:, start:stop] for start, stop in pairwise([0, *cuts, length])]
+    return [crop[:, start:stop] for start, stop in pairwise([0, *cuts, length])]

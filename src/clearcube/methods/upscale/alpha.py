@@ -1,6 +1,6 @@
 """A photo's alpha band, which says how opaque a pixel is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -9,13 +9,14 @@ import numpy as np
 from clearcube.methods.contract import Cell, Input, Method, Model, Tiling
 from clearcube.ops.filters import filled
 from clearcube.ops.resampling import enlarge
+from clearcube.ops.sensor import BandSensors, Sensor
 from clearcube.raster import Array
 from clearcube.raster.profile import Profile
 from clearcube.raster.window import Window
 
 
 @dataclass(frozen=True)
-class WithOpacity:
+class WithAlpha:
     """The method for the colours, and bicubic for the last band.
 
     The colour of a transparent pixel is a gap to the method. So it takes its neighbours' and leaves no dark fringe.
@@ -23,6 +24,10 @@ class WithOpacity:
 
     physical: ClassVar = False
     method: Method
+
+    @property
+    def caution(self) -> str | None:
+        return getattr(self.method, "caution", None)
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         return self.method.tiling([_Colours(inputs[0])])
@@ -61,6 +66,14 @@ class _Colours:
 class _Model:
     colours: Model
     scale: int
+
+    @property
+    def findings(self) -> Mapping[str, str]:
+        return getattr(self.colours, "findings", {})
+
+    @property
+    def sensor(self) -> Sensor | BandSensors:
+        return getattr(self.colours, "sensor", Sensor(self.scale))
 
     def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
         cell, window = cells[0]
