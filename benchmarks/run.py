@@ -108,36 +108,37 @@ def copy(folder: Path) -> float:
 
 
 def arithmetic() -> dict:
-    """The machine's peak, from a large convolution, and each upscaling network's operations for one coarse pixel."""
+    """The machine's peaks, from wide convolutions, and each upscaling network's seconds at them for a coarse pixel."""
+    from dataclasses import replace
+
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
     from clearcube.engine.budget import Resources
     from clearcube.engine.sampling import SceneInput
-    from clearcube.methods import find_method
-    from clearcube.methods.networks import find_device, has_bfloat16
-    from clearcube.methods.upscale import Upscaling
+    from clearcube.methods.contract import Cell
+    from clearcube.methods.runtime import runner
+    from clearcube.methods.upscale.auto.network import DetailNetwork
     from clearcube.raster.scene import array_scene
-    from clearcube.sources.scenes import load_weights
+    from clearcube.run.upscaling import make_upscaler
+    from clearcube.training.export import export
+    from clearcube.weights import Weights
 
-    torch.set_num_threads(1)
-    device = find_device(None)
-    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-    image, kernel = (
-        torch.randn(shape).to(device, dtype, memory_format=torch.channels_last)
-        for shape in ((1, 64, 256, 256), (64, 64, 3, 3))
-    )
-    seconds = min(timeit.repeat(lambda: torch.conv2d(image, kernel, padding=1)[0, 0, 0, 0].item(), number=1, repeat=20))
-    cores = Resources.parse(None, None).workers if device.type == "cpu" else 1
-    found = {"peak": cores * 2 * kernel.numel() * 256**2 / seconds}
+    wide, image = DetailNetwork(2, 3, 64, 8, envelope_reach=4), torch.rand(1, 3, 128, 128)
+    work = Resources.parse(None, None).workers * 2 * sum(each.numel() for each in wide.parameters()) * 128**2
+    found = {}
+    for precision, calibration in {"int8": image, "float32": None}.items():
+        run = runner("", Weights("", "auto", {}, {}, {}, {}, export(wide, calibration)), "cpu")
+        found[precision] = work / min(timeit.repeat(lambda run=run: run("factors", image.numpy()), number=1, repeat=9))
     for method, bands in [*product(("auto", "ssadfn"), BANDS), ("gfsrgan", 3)]:
-        scale, scene = options("upscale", method)["scale"], array_scene(ground(bands, 32))
-        model = find_method("upscale", method)(Upscaling(scale, weights=load_weights(method, scale, None))).fit(
-            SceneInput(scene)
-        )
-        with FlopCounterMode(display=False) as counter:
-            model.map(scene.floats(scene.profile.grid.window), scene.profile.grid.window)
-        found[f"upscale {method} {bands}"] = counter.get_total_flops() / 32**2
+        upscaler = make_upscaler(method, options("upscale", method)["scale"], None, None, "cpu")
+        scene = array_scene(ground(bands, 32))
+        model = replace(upscaler, weights=replace(upscaler.weights, graphs={})).fit([SceneInput(scene)])
+        window = scene.profile.grid.window
+        with FlopCounterMode(display=False) as counter:  # without its graphs the network runs in torch, which counts
+            model.map([Cell(scene.floats(window), window)], window)
+        peak = found["int8" if method == "auto" else "float32"]
+        found[f"upscale {method} {bands}"] = counter.get_total_flops() / 32**2 / peak
     return found
 
 
@@ -158,7 +159,7 @@ def row(job: str, method: str, bands: int, size: str, counts: dict) -> list[str]
                 seconds, memory, _ = measure("-m", "clearcube", job, *paths, *flags)
                 limits = {
                     "copy": copy(folder),
-                    "arithmetic": counts.get(f"{job} {method} {bands}", 0) * side**2 / counts["peak"],
+                    "arithmetic": counts.get(f"{job} {method} {bands}", 0) * side**2,
                 }
             else:
                 _, memory, text = measure(__file__, "--", "call", folder, job, method, interface)
@@ -185,7 +186,8 @@ def main(words: set[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         measure(__file__, "--", "prepare", folder, "denoise", 31, 32)
         tiny = measure("-m", "clearcube", "info", Path(folder, "scene.tif"))[0]
-    print(f"The peak is {counts['peak'] / 1e9:.0f} GFLOP/s. A tiny `info` takes {tiny:.2f} s. Memory is in GiB.\n")
+    print(f"The peak is {counts['int8'] / 1e9:.0f} GOP/s in 8 bits and {counts['float32'] / 1e9:.0f} in float32.")
+    print(f"A tiny `info` takes {tiny:.2f} s. Memory is in GiB.\n")
     print("| Job | Scene | Command | Path | Array | xarray | Limit | Path over limit |\n" + "|---" * 8 + "|")
     methods = wanted([method for each in METHODS.values() for method in each])
     for job in wanted(list(METHODS)):

@@ -56,7 +56,7 @@ _HELP = {
     "bounds": "The same by west, south, east and north, in the scene's CRS.",
     "cog": "Whether to write Cloud-Optimized GeoTIFF.",
     "report": "A web page to write, which shows the inputs and the result.",
-    "device": 'Where a network runs: "cpu", "cuda" or "cuda:1". The default is CUDA if there is one.',
+    "device": 'Where a network runs: "cpu", "cuda", "cuda:1" or "mps". The default is CUDA if torch can start it.',
     "workers": "The number of threads. The default is one for each core, as far as the memory allows.",
     "memory": 'The budget, in bytes or as text such as "4GB". The default is 1.5 GiB. Your arrays come on top.',
     "scheduler": "The address of a Dask scheduler to run on. The default is the active client, if there is one.",

@@ -6,7 +6,7 @@ from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
-from clearcube.errors import OptionError
+from clearcube.errors import OptionError, needs_extra
 
 METHODS = {
     "denoise": {"auto": "denoise:Auto", "rtf": "denoise.rtf:Rtf"},
@@ -26,7 +26,8 @@ def find_method(job: str, name: str) -> Any:
     if name not in METHODS[job]:
         raise OptionError(f"{job} has no method {name!r}; choose from: {', '.join(METHODS[job])}")
     module, attribute = METHODS[job][name].split(":")
-    return getattr(import_module(f"{__name__}.{module}"), attribute)
+    with needs_extra(f"--method {name}", "train"):  # torch is the only optional library that a method uses
+        return getattr(import_module(f"{__name__}.{module}"), attribute)
 
 
 def takes(method: Any, option: str) -> bool:

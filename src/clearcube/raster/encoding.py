@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearcube.raster import Array
 from clearcube.raster.window import Window
+
+_CACHED_SAMPLES = 2**16  # so few at a time that the temporaries stay in the cache
 
 
 class Block(NamedTuple):
@@ -59,8 +62,9 @@ class Encoding:
         """
         with np.errstate(invalid="ignore"):  # NaN lies in the gaps, which are written last
             values = np.empty(floats.shape, self.dtype)
-            for stored, exact in zip(values, floats, strict=True):  # band by band, the temporaries stay in the cache
-                stored[...] = _cast(exact, self.dtype)
+            rows = max(_CACHED_SAMPLES // max(floats.shape[2], 1), 1)
+            for band, top in product(range(len(floats)), range(0, floats.shape[1], rows)):
+                values[band, top : top + rows] = _cast(floats[band, top : top + rows], self.dtype)
         if self.nodata is not None:
             _step_aside(values, floats, self.nodata)
         if self.alpha is not None:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from clearcube.errors import InputError, OptionError
-from clearcube.io import weights
+from clearcube.errors import OptionError
 from clearcube.io.products import Request
 from clearcube.raster.gaps import unwrapped, with_nodata, with_undeclared_nodata
 from clearcube.raster.scene import Scene
@@ -19,10 +17,9 @@ from clearcube.raster.views import cropped
 from clearcube.raster.window import Window
 from clearcube.sources.masks import CLOUDS, Spelling, is_clouds
 from clearcube.sources.opening import is_folder_of_scenes, opened
-from clearcube.sources.types import Box, FilePath, Masks, Scenes, is_xarray
-from clearcube.weights import Weights
+from clearcube.sources.types import Box, Masks, Scenes, is_xarray
 
-__all__ = ["Reading", "is_folder_of_scenes", "listed", "load", "load_weights", "part_of", "refuse_part"]
+__all__ = ["Reading", "is_folder_of_scenes", "listed", "load", "part_of", "refuse_part"]
 
 _FARTHEST = 1e15  # no coordinate or pixel lies beyond
 
@@ -119,11 +116,3 @@ def part_of(scene: Scene, window: Box, bounds: Box) -> Window:
     if not part:
         raise OptionError(f"{scene.name}: lies outside --bounds; give them in its own CRS, which `info` shows")
     return part
-
-
-def load_weights(method: str, scale: int, path: FilePath | None) -> Weights:
-    """The user's weights for the method, or else the shipped ones."""
-    found = weights.read_shipped(method, scale) if path is None else weights.read(Path(path))
-    if found.method != method:
-        raise InputError(f"{path}: holds weights for {found.method!r}, not {method!r}; pass that --method")
-    return found
