@@ -44,6 +44,13 @@ def test_pages_are_bands(tmp_path, compression):
     np.testing.assert_array_equal(physical(path), colour)
 
 
+def test_an_array_that_was_saved_as_pages_may_have_its_bands_last(refused, tmp_path):
+    path = write_pages(tmp_path / "in.tif", CUBE.astype("uint16").transpose(1, 2, 0), description='{"shape": [20]}')
+    refused("info", path, saying=["--channel-axis"])
+    out = clearcube.denoise(path, tmp_path / "out.tif", channel_axis=-1)
+    np.testing.assert_array_equal(read(out), clearcube.denoise(CUBE.astype("uint16")))
+
+
 def test_pages_that_are_no_bands_are_refused_and_overviews_are_none(refused, tmp_path):
     cube = counts(2, dtype="uint8")
     path = write_pages(tmp_path / "in.tif", [cube[0], cube[1, :9]])
@@ -153,7 +160,7 @@ def test_a_tiff_takes_what_its_envi_header_says(tmp_path):
     for path in (tiff, header):
         profile = open_scene(path).profile
         assert (profile.nanometres.tolist(), profile.encoding.nodata, profile.grid.is_placed) == (CENTRES, 3, True)
-    assert len(clearcube.denoise(tmp_path / "in", tmp_path / "out")) == 1
+    assert [path.name for path in clearcube.denoise(tmp_path / "in", tmp_path / "out")] == ["x.tif"]
     with pytest.raises(clearcube.ClearcubeError, match="header"):
         clearcube.denoise(tiff, tmp_path / "in/x.bil", overwrite=True)
     write_envi(tmp_path / "in/x.img", CUBE, f"wavelength = {LISTED}")

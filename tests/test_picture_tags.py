@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from PIL import Image, PngImagePlugin
 from PIL.ExifTags import IFD, Base
 from scenes import counts, read
@@ -105,6 +106,12 @@ def test_a_pngs_tone_and_text_survive(tmp_path, caplog, chunks):
     assert (after, "tone" in caplog.text) == (said(path)[2], False)
     clearcube.denoise(path, tmp_path / "out.jpg")
     assert ("tone curve" in caplog.text) == (b"gAMA" in chunks)
+
+
+def test_exif_that_gdal_carried_into_a_tiff_comes_back_in_a_jpeg(tmp_path):
+    rasterio.shutil.copy(shot(tmp_path / "in.jpg"), tmp_path / "in.tif")
+    tags = said(clearcube.denoise(tmp_path / "in.tif", tmp_path / "out.jpg"))[0]
+    assert (tags[Base.Make], tags["GPS"][1], tags[Base.Software][:9]) == ("Maker", "N", "clearcube")
 
 
 def test_bigtiff_has_the_tags_too():

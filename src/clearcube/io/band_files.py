@@ -13,14 +13,14 @@ from clearcube.errors import ClearcubeError, InputError
 from clearcube.io import gdal, products
 from clearcube.io.assembled import Assembled
 from clearcube.io.dates import date_in
-from clearcube.io.envi.names import data_file_of
+from clearcube.io.envi.names import TIFF, data_file_of
 from clearcube.io.layers import Layer, assembled, bands_apart, spellings
 from clearcube.io.location import Location
+from clearcube.io.notes import quietly
 from clearcube.io.quality import is_measurement, known_rule
 from clearcube.raster.profile import COMMON_NAME, Grid
 from clearcube.raster.scene import Scene
 
-_TIFF = (".tif", ".tiff")
 _COLOURS = ("coastal", "blue", "green", "red", "rededge", "nir", "swir")  # by wavelength
 _BAND = (
     r"(?:s[rt]_|sur_refl_)?b(?:and)?_?\d{1,3}a?|ms_\d\d|\d{3,4}(?:\.\d+)?_?nm|ndvi|evi|scl|fmask|qa_?[a-z\d]+|"
@@ -56,7 +56,8 @@ class BandFiles(Assembled):
     def holds_bands(self) -> bool:
         """Whether the files bear out their names: each has one band, and all show the same ground."""
         try:
-            first, *others = (_band(name, file).profile.grid for name, file in self.files if is_measurement(name))
+            with quietly():
+                first, *others = (_band(name, file).profile.grid for name, file in self.files if is_measurement(name))
         except (ClearcubeError, ValueError):
             return False
         return all(_same_ground(first, grid) for grid in others)
@@ -114,11 +115,12 @@ def dates_of_stack(file: Location) -> list[StackDate]:
     """Nothing unless every band has a date in its name, and they differ."""
     from clearcube.io.scenes import open_scene
 
-    if file.suffix.lower() in _TIFF:  # most are no stack, which is quickly seen
+    if file.suffix.lower() in TIFF:  # most are no stack, which is quickly seen
         with gdal.opened(file) as dataset:
             if not _day(dataset.descriptions[-1] or ""):
                 return []
-    whole = open_scene(file, classes=True)
+    with quietly():
+        whole = open_scene(file, classes=True)
     names = [band.name or "" for band in whole.profile.bands]
     if None in (days := list(map(_day, names))) or len(set(days)) < 2:
         return []

@@ -9,7 +9,7 @@ from clearcube.io import photo, products, stac
 from clearcube.io.assembled import Assembled
 from clearcube.io.band_files import grouped, stacked
 from clearcube.io.envi.names import SUFFIXES as ENVI_SUFFIXES
-from clearcube.io.envi.names import data_file_of
+from clearcube.io.envi.names import TIFF, data_file_of
 from clearcube.io.location import Location, Where
 from clearcube.io.location.local import unreadable
 from clearcube.raster.scene import Scene
@@ -121,7 +121,9 @@ def expanded(items: Iterable[Where], *, strict: bool = True, bands_apart: bool =
         for match in matches or [item]:
             for file in _scenes_of(match, bands_apart):
                 if file == item or products.match_whole(file) or not file.name.lower().endswith(_SIDECARS):
-                    found.setdefault(_identity(file), file)
+                    first = found.setdefault(key := _identity(file), file)
+                    if first.suffix.lower() == ".hdr" and file.suffix.lower() in TIFF:  # the header only describes it
+                        found[key] = file
     return list(found.values())
 
 

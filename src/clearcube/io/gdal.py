@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, getenv, hasenv, set_gdal_config
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
@@ -48,6 +49,7 @@ _UNLESS_SET = {
 }
 _NO_RASTER = "is not a readable raster ({}); give a whole GeoTIFF, or an ENVI file with its .hdr"
 _DAMAGED = "is truncated or damaged ({}); copy the file again"
+_FAILURES = (RasterioError, CRSError, CPLE_BaseError, UnicodeError)
 _LARGE_BLOCK = 2**25  # bytes
 _ONLY_FROM_DISK = (".nc", ".nc4")  # the netCDF library reads in a thread of its own
 _DECODED_WHOLE = ("PNG", "JPEG", "WEBP")
@@ -145,7 +147,7 @@ class _Handle:
 
         try:
             return self.mount.run(within) if self.mount else within()
-        except (RasterioError, CRSError, UnicodeError) as error:
+        except _FAILURES as error:
             # A traceback would show the credentials in a name that GDAL fetches itself.
             raise self.refusal(error, failure) from (error if "/vsi" not in cause(error) and self.file.path else None)
 
@@ -168,7 +170,7 @@ def opened(file: Location, form: str = "{}") -> Iterator[Any]:
     try:
         with environment():
             yield handle.dataset
-    except (RasterioError, CRSError, UnicodeError) as error:
+    except _FAILURES as error:
         raise handle.refusal(error, _NO_RASTER) from None
     finally:
         handle.close()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 
 from clearcube.errors import InputError
@@ -51,10 +50,7 @@ def read_profile(name: str, dataset: Any) -> Profile:
         raise InputError(f"{name}: does not say which axes are rows and bands; export it to ENVI, GeoTIFF or .npy")
     dtype = np.result_type(*("complex64" if "complex" in kind else kind for kind in set(dataset.dtypes)))
     check_contents(name, (dataset.count, *dataset.shape), dtype)
-    try:
-        flags, colours = dataset.mask_flag_enums[0], dataset.colorinterp
-    except CPLE_BaseError as error:  # it is here that GDAL first looks for further pages and overviews
-        raise InputError(f"{name}: is not whole ({error}); copy the file again") from error
+    flags, colours = dataset.mask_flag_enums[0], dataset.colorinterp
     mask_band = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     nodata = stored_nodata(dtype, dataset.nodata)
     colour_key = mask_band and MaskFlags.nodata in flags

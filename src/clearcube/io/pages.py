@@ -1,7 +1,7 @@
 """A TIFF of several pages, as ImageJ, tifffile and Pillow save a cube. Its pages are bands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,10 +17,12 @@ from clearcube.io.location import Location
 from clearcube.io.metadata import read_bands, read_grid, read_palette
 from clearcube.raster.encoding import Block
 from clearcube.raster.profile import Profile
-from clearcube.raster.scene import Scene, check_contents
+from clearcube.raster.scene import Scene, check_contents, plain_profile
 from clearcube.raster.window import Window
 
 _STRIP_BYTES = 2**25
+BandAxis = Callable[[tuple[int, ...]], int]
+"""From an array's shape to the axis of its bands."""
 
 
 def pages_of(opened: gdal.Opened, path: Location) -> list[str]:
@@ -44,9 +46,15 @@ def page_named(path: Location, pages: Sequence[str], variable: str) -> str:
     return pages[int(variable) - 1]
 
 
-def as_bands(first: Scene, path: Location, pages: Sequence[str]) -> Scene:
+def as_bands(first: Scene, path: Location, pages: Sequence[str], axis: BandAxis | None) -> Scene:
     """`first` is the first page."""
     profile, bands = first.profile, []
+    is_array = len(profile.bands) == 1 and profile.tags.get("TIFFTAG_IMAGEDESCRIPTION", "").startswith('{"shape"')
+    if is_array and axis and (band_axis := axis((len(pages), *profile.shape[1:]))):
+        shape = profile.shape[band_axis], len(pages), profile.shape[3 - band_axis]
+        turned = plain_profile(str(path), shape, profile.encoding.dtype)
+        scene = Scene(first.name, turned, partial(_read_rows, path, pages, band_axis), first.files)
+        return decoded_once(scene, (1, shape[2]))
     check_contents(str(path), (len(pages) * len(profile.bands), *profile.shape[1:]), profile.encoding.dtype)
     for number, form in enumerate(pages, 1):
         with gdal.opened(path, form) as dataset:
@@ -75,10 +83,16 @@ def _is_opaque(profile: Profile) -> bool:
     return profile.encoding.alpha is None and not profile.encoding.mask_band
 
 
-def _read(path: Location, forms: Sequence[str], window: Window) -> Block:
+def _read_rows(path: Location, forms: Sequence[str], band_axis: int, window: Window) -> Block:
+    """Where each page is one row."""
+    rows = np.moveaxis(_read(path, forms[window.top : window.bottom], None).values, band_axis, 0)
+    return Block(rows[..., window.left : window.right])
+
+
+def _read(path: Location, forms: Sequence[str], window: Window | None) -> Block:
     """One page at a time, as a process may not have hundreds of files open."""
     images = []
     for form in forms:
         with gdal.opened(path, form) as dataset:
-            images.append(dataset.read(window=gdal.gdal_window(window)))
+            images.append(dataset.read(window=window and gdal.gdal_window(window)))
     return Block(np.concatenate(images))

@@ -26,8 +26,9 @@ def as_shown(scene: Scene, path: Location, driver: str) -> Scene:
     picture, orientation, icc = read_header(path, driver, grid.window.shape)
     orientation = 1 if grid.is_placed or len(profile.bands) > 4 else orientation
     # The picture stands for GDAL's copies of its tags.
-    tags = {key: text for key, text in tags.items() if not key.startswith(("EXIF_", "XML:"))}
-    domains = {name: entries for name, entries in profile.domains.items() if name != "EXIF"}
+    copies = ("EXIF", "XML:") if driver != "GTiff" or picture.exif or picture.gps else ()
+    tags = {key: text for key, text in tags.items() if not key.startswith(copies)}
+    domains = {name: entries for name, entries in profile.domains.items() if name not in copies}
     colours = {key: text for key, text in domains.pop("COLOR_PROFILE", {}).items() if key != ICC}
     if colours := colours | ({ICC: base64.b64encode(icc).decode()} if icc and len(profile.bands) <= 4 else {}):
         domains["COLOR_PROFILE"] = colours

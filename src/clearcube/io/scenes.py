@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from clearcube.errors import ClearcubeError, InputError, MissingExtraError, OptionError
+from clearcube.errors import ClearcubeError, InputError
 from clearcube.io import envi, gdal, npy, pages, photo, products, sidecars
 from clearcube.io.assembled import Assembled
 from clearcube.io.colours import in_plain_colours
@@ -14,8 +14,9 @@ from clearcube.io.folders import product_in
 from clearcube.io.location import Location, Where
 from clearcube.io.location.local import unreadable
 from clearcube.io.notes import quietly
+from clearcube.io.pages import BandAxis
 from clearcube.io.products.capture import calibrated
-from clearcube.io.products.common import chosen, refuse_variable
+from clearcube.io.products.common import refuse_variable
 from clearcube.io.spectral import with_spectral_tags
 from clearcube.io.validity import with_rounded_nodata, with_tagged_gaps
 from clearcube.raster.scene import Scene
@@ -23,8 +24,13 @@ from clearcube.raster.scene import Scene
 _NETCDF = (".nc", ".nc4")
 
 
-def open_scene(where: Where, request: products.Request = products.Request(), *, classes: bool = False) -> Scene:
-    """A scene's description, with its pixels left on disk. `classes` allows class maps, as masks often are."""
+def open_scene(
+    where: Where, request: products.Request = products.Request(), *, classes: bool = False, axis: BandAxis | None = None
+) -> Scene:
+    """A scene's description, with its pixels left on disk. `classes` allows class maps, as masks often are.
+
+    `axis` is asked where the bands are, if the file is an array that tifffile has saved as pages.
+    """
     path = Location.of(where)
     if isinstance(path, Assembled):
         return path.scene(request)
@@ -34,7 +40,7 @@ def open_scene(where: Where, request: products.Request = products.Request(), *, 
         if path.is_archive:
             raise InputError(f"{path}: holds no one scene or product; name one of its files, as in {path}/scene.tif")
         with gdal.environment():
-            scene = products.read(path, request) or _open(path, request.variable, classes)
+            scene = products.read(path, request) or _open(path, request.variable, classes, axis)
     except OSError as error:
         if isinstance(error, ClearcubeError):
             raise
@@ -70,12 +76,10 @@ def files_of(where: Where) -> list[str]:
     return [str(each) for each in (path, *beside) if each.exists()]
 
 
-def _open(path: Location, variable: str | None, classes: bool) -> Scene:
+def _open(path: Location, variable: str | None, classes: bool, axis: BandAxis | None) -> Scene:
     if path.suffix.lower() == ".npy":
         refuse_variable(path, variable)
         return npy.read(path)
-    if path.suffix.lower() in _NETCDF:
-        return with_tagged_gaps(gdal.read(path, _variable_form(path, variable)).scene)
     if path.suffix.lower() != ".hdr":
         headers = headers_of(path) if path.is_file() else []
     elif (data := data_file_of(path)).suffix.lower() in TIFF:
@@ -96,25 +100,12 @@ def _open(path: Location, variable: str | None, classes: bool) -> Scene:
         if headers and error.__cause__:
             raise InputError(f"{headers[0]}: does not begin with the word ENVI; restore the whole header") from error
         raise
-    return _whole_raster(opened, path, variable, classes)
+    return _whole_raster(opened, path, variable, classes, axis)
 
 
-def _variable_form(path: Location, variable: str | None) -> str:
-    """GDAL's, for one of a netCDF file's variables."""
-    with gdal.opened(path) as dataset:
-        names = [name.rpartition(":")[2] for name in dataset.subdatasets]
-        only = [] if names or not dataset.count else [dataset.tags(1).get("NETCDF_VARNAME", "")]
-    if variable is None and names:
-        raise OptionError(f"{path}: holds {len(names)} variables; give --variable from: {', '.join(names)}")
-    if variable is None:
-        return "{}"
-    found = chosen(path, variable, {name: name for name in names + only})
-    if len(found) > 1:
-        raise MissingExtraError.of(f"{path}: several variables as one scene", "xarray")
-    return f'NETCDF:"{{}}":{found[0]}'
-
-
-def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, classes: bool) -> Scene:
+def _whole_raster(
+    opened: gdal.Opened, path: Location, variable: str | None, classes: bool, axis: BandAxis | None
+) -> Scene:
     """With what GDAL leaves out."""
     is_tiff = opened.driver == "GTiff"
     forms = pages.pages_of(opened, path) if is_tiff else ["{}"]
@@ -124,7 +115,7 @@ def _whole_raster(opened: gdal.Opened, path: Location, variable: str | None, cla
         forms = [pages.page_named(path, forms, variable)]
         opened = gdal.read(path, forms[0])
     if len(forms) > 1:
-        scene = pages.as_bands(opened.scene, path, forms)
+        scene = pages.as_bands(opened.scene, path, forms, axis)
     else:
         scene = opened.scene if classes else in_plain_colours(opened, path, forms[0])
     if is_tiff and not path.is_remote:

@@ -1,6 +1,8 @@
 """xarray's objects with named bands or with dates, in memory or as netCDF and Zarr."""
 
+import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -8,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from clearcube.errors import ClearcubeError, InputError, MissingExtraError, OptionError, needs_extra
+from clearcube.errors import InputError, OptionError, needs_extra
 from clearcube.io.assembled import Assembled
-from clearcube.io.dates import TAG, as_date
+from clearcube.io.dates import TAG, as_date, is_date_tag
 from clearcube.io.layers import NDVI, Layer, assembled, picked, spellings
 from clearcube.io.location import Location
 from clearcube.io.products import Request
@@ -20,13 +22,12 @@ from clearcube.raster.gaps import unwrapped
 from clearcube.raster.profile import Profile
 from clearcube.raster.scene import Indexed, Scene
 from clearcube.raster.window import Window
+from clearcube.sources import cf
 from clearcube.sources.dataarrays import NODATA, OFFSETS, RANGES, Layout, described, named_plane
 from clearcube.sources.types import is_dataarray, is_xarray
 
 with needs_extra("a cube", "xarray"):
     import xarray
-
-_OPENING: dict[str, Any] = {"cache": False, "decode_coords": "all", "decode_timedelta": False}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,43 +37,22 @@ class StoredCube(Assembled):
     dataset: Any
 
     def scene(self, request: Request) -> Scene:
-        scene = scene_of(self.dataset, str(self), request)
-        profile = replace(scene.profile, tags={TAG: str(self.day)} if self.day else {})
+        with ExitStack() as stack:
+            if not self.day:  # xarray's objects live on in cycles, and would keep the file from being written
+                stack.callback(self.dataset.close)
+            scene = scene_of(self.dataset, str(self), request)
+            weakref.finalize(scene.read, stack.pop_all().close)
+        day = self.day or cf.only_day(self.dataset)
+        tags = {str(key): str(value) for key, value in self.dataset.attrs.items() if key != "Conventions"}
+        tags = {key: text for key, text in tags.items() if not (day and is_date_tag(key))}
+        profile = replace(scene.profile, tags=tags | ({TAG: str(day)} if day else {}))
         # A store's folder does not change with its chunks.
         files = [self.within, *(self.within.children() if self.within.is_dir() else ())]
         return replace(scene, profile=profile, files=tuple(map(str, files)))
 
 
 def read(file: Location) -> StoredCube:
-    """Its values stay on disk."""
-    is_store = file.require().is_dir
-    if is_store and not file.path:
-        raise InputError(f"{file}: is a Zarr store that is not on this machine; open it with xarray, and give that")
-    try:
-        opened = partial(_open_store, file) if is_store else partial(_open_netcdf, file)
-        dataset, stored = opened(mask_and_scale=True), opened(mask_and_scale=False)
-    except ImportError as error:
-        raise MissingExtraError.of(f"{file}:", "xarray") from error
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        if isinstance(error, ClearcubeError):
-            raise
-        kind = "Zarr store" if is_store else "netCDF file"
-        raise InputError(f"{file}: is no whole {kind} ({str(error).splitlines()[0]}); copy it again") from error
-    for key, image in stored.data_vars.items():  # they stay packed, as a GeoTIFF's do
-        if image.dtype.kind in "iu" and "_Unsigned" not in image.attrs:
-            dataset[key] = image.variable
-    return StoredCube(file, file.name, None, dataset)
-
-
-def _open_store(folder: Location, **options: Any) -> Any:
-    return xarray.open_dataset(str(folder.path), engine="zarr", consolidated=False, **_OPENING, **options)
-
-
-def _open_netcdf(file: Location, **options: Any) -> Any:
-    """SciPy reads the classic format, and h5netcdf version 4."""
-    with file.open() as stream:
-        engine = "scipy" if stream.read(3) == b"CDF" else "h5netcdf"
-    return xarray.open_dataset(file.path or file.on_disk, engine=engine, **_OPENING, **options)
+    return StoredCube(file, file.name, None, cf.open_dataset(file))
 
 
 def dates_of(cube: StoredCube) -> list[StoredCube]:
@@ -213,8 +193,11 @@ def _common_name(array: Any) -> list[str]:
 def _scene(array: Any, key: str, name: str) -> Scene:
     layout = Layout.of(array.astype(np.uint8) if array.dtype == bool else array, name)
     scene = layout.scene()
-    if len(bands := scene.profile.bands) == 1 and not layout.labels:
-        scene = replace(scene, profile=replace(scene.profile, bands=(replace(bands[0], name=key),)))
+    unit, grid = str(array.attrs.get("units", "")).strip(), scene.profile.grid
+    bands = tuple(replace(band, unit=None if unit in ("", "1") else unit) for band in scene.profile.bands)
+    bands = (replace(bands[0], name=key),) if len(bands) == 1 and not layout.labels else bands
+    grid = grid if grid.is_placed else cf.swath_of(array, layout.y, layout.x) or grid
+    scene = replace(scene, profile=replace(scene.profile, grid=grid, bands=bands))
     source, _ = unwrapped(scene.read)
     if known_rule(key) and isinstance(source, Indexed):
         return replace(scene, read=partial(_read_now, source.array))

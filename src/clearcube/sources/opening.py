@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ def _stored(source: Any, request: Request, channel_axis: int | None, classes: bo
     from clearcube.io import npy
     from clearcube.io.folders import expanded, is_zarr
     from clearcube.io.layers import NDVI, ndvi
-    from clearcube.io.scenes import open_scene
+    from clearcube.io.scenes import is_netcdf, open_scene
 
     if not may_be_several(source):
         file = Location.of(source)
@@ -87,7 +88,7 @@ def _stored(source: Any, request: Request, channel_axis: int | None, classes: bo
         raise InputError(
             f"{Location.of(given[0])}: stands for {len(files)} scenes; name one, or the files of its bands"
         )
-    if is_zarr(file):
+    if is_zarr(file) or is_netcdf(file):
         from clearcube.sources.cubes import read
 
         file = read(file)
@@ -95,7 +96,7 @@ def _stored(source: Any, request: Request, channel_axis: int | None, classes: bo
         shape = () if channel_axis is not None else npy.read(file).profile.shape
         return npy.read(file, band_axis(str(file), shape or (1, 1, 1), channel_axis))
     try:
-        return open_scene(file, request, classes=classes)
+        return open_scene(file, request, classes=classes, axis=partial(band_axis, str(file), channel_axis=channel_axis))
     except OptionError:
         if (request.variable or "").strip().lower() != NDVI:
             raise

@@ -52,7 +52,7 @@ def placed(scene: Scene, grid: Grid) -> Scene:
 def swath(latitudes: Any, longitudes: Any) -> Grid:
     """The sensor's own rows and columns, placed by control points."""
     rows, columns = (np.unique(np.linspace(0, size - 1, _POINTS).round().astype(int)) for size in latitudes.shape)
-    north, east = (array[rows][:, columns].astype(float) for array in (latitudes, longitudes))
+    north, east = (np.asarray(array[rows][:, columns], float) for array in (latitudes, longitudes))
     known = (abs(north) <= 90) & (abs(east) <= 180)
     if known.any() and np.ptp(east[known]) > 180:  # it crosses the date line
         east %= 360

@@ -60,7 +60,9 @@ def write(draft: Draft) -> Iterator[Sink]:
     history = profile.tags.get(HISTORY, "")
     grid, plain = Grid(*profile.shape[1:]), path.with_suffix(".tif")
     stored = replace(with_colours(profile, count), grid=grid, encoding=Encoding(encoding.dtype, encoding.nodata))
-    stored = replace(stored, tags={HISTORY: history}, picture=None)
+    # A TIFF that GDAL made from a JPEG has its EXIF as text, which GDAL turns back.
+    as_text = {key: text for key, text in profile.tags.items() if kind is _JPEG and key.startswith("EXIF_")}
+    stored = replace(stored, tags=as_text | {"EXIF_Software" if as_text else HISTORY: history}, picture=None)
     with geotiff.write(Draft(plain, stored, name)) as sink:
         yield _MaskAsAlpha(profile, sink)
     picture = picture_for(profile, name, kind.name) or Picture(grid.window.shape)
@@ -81,7 +83,12 @@ def write(draft: Draft) -> Iterator[Sink]:
         if stream.read() != kind.ending:  # GDAL reports no failure of its last write
             raise OSError("the file came out short")
         stream.seek(0)
-        file.write(tags.jpeg_start(stream, picture, name) if kind is _JPEG else tags.png_start(stream, picture))
+        start = (
+            tags.jpeg_start(stream, picture, name, exif=not as_text)
+            if kind is _JPEG
+            else tags.png_start(stream, picture)
+        )
+        file.write(start)
         shutil.copyfileobj(stream, file)
 
 

@@ -63,7 +63,7 @@ def png_start(stream: BinaryIO, picture: Picture) -> bytes:
     return signature + b"".join(framed) + start
 
 
-def jpeg_start(stream: BinaryIO, picture: Picture, name: str) -> bytes:
+def jpeg_start(stream: BinaryIO, picture: Picture, name: str, *, exif: bool) -> bytes:
     """In place of its first marker and its JFIF segment, which it reads."""
     start = stream.read(6)
     jfif = bytearray(stream.read(int.from_bytes(start[4:], "big") - 2))
@@ -71,7 +71,7 @@ def jpeg_start(stream: BinaryIO, picture: Picture, name: str) -> bytes:
         jfif[7:12] = struct.pack(">BHH", 1, *density)
     if len(EXIF_MARK + exif_of(picture)) > _LONGEST_SEGMENT:
         picture = replace(picture, exif={tag: entry for tag, entry in picture.exif.items() if tag != _MAKER_NOTE})
-    segments = [(_APP0, bytes(jfif)), (_APP1, EXIF_MARK + exif_of(picture))]
+    segments = [(_APP0, bytes(jfif)), *[(_APP1, EXIF_MARK + exif_of(picture))] * exif]
     segments += [(_APP1, XMP_MARK + picture.xmp.encode("latin-1"))] * bool(picture.xmp)
     segments += [chunk for chunk in picture.chunks if chunk[0] in SEGMENTS.values()]
     if len(fitting := [each for each in segments if len(each[1]) <= _LONGEST_SEGMENT]) < len(segments):
