@@ -30,6 +30,8 @@ def teach(networks: Networks, examples: list[Example], preset: Preset, seed: int
 
 
 class _Task(ABC):
+    in_turn = False
+
     def __init__(self, networks: Networks, examples: list[Example], preset: Preset, seed: int) -> None:
         self.network, self.preset, self.seed, side = networks, preset, seed, preset.patch
         self.device = next(networks.parameters()).device

@@ -27,6 +27,8 @@ _PAPER_SETTINGS = {
     "stage": 2,
     "optimiser": "adam",
     "batch": 16,
+    "augment": 0,
+    "in_turn": 1,
     "gan": "ralsgan",
     "discriminator_width": 64,
     "pixel_weight": 0.01,
@@ -38,6 +40,8 @@ _PAPER_SETTINGS = {
 _COMPACT_SETTINGS = _PAPER_SETTINGS | {
     "optimiser": "muon",
     "batch": 4,
+    "augment": 1,
+    "in_turn": 0,
     "discriminator_width": 16,
     "pixel_weight": 1.0,
     "adversarial_weight": 0.1,
@@ -45,7 +49,7 @@ _COMPACT_SETTINGS = _PAPER_SETTINGS | {
     "chequer_weight": 150.0,
     "jitter": 1,
 }
-_AUGMENTATION = Augmentation(shrunk=0.25)
+_SHRUNK = 0.25  # the share of patches, with `augment`
 _JITTER = 16  # pixels
 # The shares of the budget at which the paper's rates halve, if its stages have 1,000,000 and 400,000 steps.
 _HALVINGS = {1: (0.2, 0.4, 0.6, 0.8), 2: (0.125, 0.25, 0.5, 0.75)}
@@ -64,7 +68,7 @@ class Task(UpscalingTask):
         settings, setup = self.settings, self.setup
         self.stage, self.game = self.choice("stage", _HALVINGS), GAMES[self.choice("gan", GAMES)]
         adam = self.choice("optimiser", ("muon", "adam")) == "adam"
-        networks = [parameters_of(self.network)]
+        networks, self.in_turn = [parameters_of(self.network)], bool(settings["in_turn"])
         if self.stage == 2:
             name, tensors = setup.vgg()
             self.settings = {**settings, "perceptual_network": name}
@@ -75,14 +79,12 @@ class Task(UpscalingTask):
         self.optimisers = [Adam(each, halvings=_HALVINGS[self.stage]) if adam else Muon(each) for each in networks]
 
     def prepare(self, windows: Array) -> list[Array]:
-        """The first three bands, or a grey one."""
-        windows = windows[:, : CHANNELS if windows.shape[1] >= CHANNELS else 1]
-        units = Units.of_range(windows)
-        return [units.apply(window) for window in windows] if units.varies.all() else []
+        return colours(windows)
 
     def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        varied = Augmentation(shrunk=_SHRUNK if self.settings["augment"] else 0)
         return [
-            (random.integers(_JITTER, size=(2, 1)), *self.training.draw(random, count, CHANNELS, SIDE, _AUGMENTATION))
+            (random.integers(_JITTER, size=(2, 1)), *self.training.draw(random, count, CHANNELS, SIDE, varied))
             for count in self.micro_batches(self.settings["batch"])
         ]
 
@@ -128,6 +130,13 @@ class Task(UpscalingTask):
             for ours, theirs in zip(self.vgg(result), self.vgg(truth), strict=True)
         )
         return deepest + float(self.settings["shallow_weight"]) * torch.stack(shallow).mean()
+
+
+def colours(windows: Array) -> list[Array]:
+    """The first three bands, or a grey one, in 0..1."""
+    windows = windows[:, : CHANNELS if windows.shape[1] >= CHANNELS else 1]
+    units = Units.of_range(windows)
+    return [units.apply(window) for window in windows] if units.varies.all() else []
 
 
 def _chequer(error: Tensor) -> Tensor:

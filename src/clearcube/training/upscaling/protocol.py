@@ -14,8 +14,6 @@ from clearcube.training.gradients import Batch
 from clearcube.training.upscaling import ssadfn
 from clearcube.training.upscaling.dataset import Groups
 
-_BATCH, _MICRO_BATCH = 16, 2
-
 
 @dataclass(frozen=True)
 class Protocol:
@@ -60,9 +58,9 @@ class ProtocolTask(ssadfn.Task):
     """Every patch of a fixed grid once in an epoch, with its true neighbours, and nothing varied."""
 
     def follow(self, protocol: Protocol) -> None:
-        self.corners, self.seed = protocol.corners(self.scale), self.setup.seed
+        self.corners, self.batch = np.array(protocol.corners(self.scale)), max(self.settings["batch"], 1)
         self.side = protocol.patches[self.scale][0] // self.scale
-        self.epoch = math.ceil(len(self.corners) / _BATCH)
+        self.epoch = math.ceil(len(self.corners) / self.batch)
 
     def load(self, training: Groups, validation: Groups) -> None:
         ((fine,),) = training
@@ -71,9 +69,9 @@ class ProtocolTask(ssadfn.Task):
         self.coarse = torch.nn.functional.pad(coarse, [self.network.sizes.patch] * 4, "replicate")
 
     def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
-        order = np.random.default_rng([self.seed, step // self.epoch]).permutation(len(self.corners))
-        chosen = np.array(self.corners)[order.take(np.arange(_BATCH) + step % self.epoch * _BATCH, mode="wrap")]
-        return [(corners,) for corners in np.split(chosen, len(self.micro_batches(_BATCH, _MICRO_BATCH)))]
+        order = np.random.default_rng([self.setup.seed, step // self.epoch]).permutation(len(self.corners))
+        chosen = self.corners[order.take(np.arange(self.batch) + step % self.epoch * self.batch, mode="wrap")]
+        return [(part,) for part in np.array_split(chosen, len(self.micro_batches(self.batch, ssadfn.MICRO_BATCH)))]
 
     def losses(self, *batch: Tensor) -> list[Tensor]:
         def cut(images: Tensor, scale: int, margin: int = 0) -> Tensor:

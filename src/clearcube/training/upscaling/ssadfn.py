@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from clearcube.training.gradients import Batch
 from clearcube.training.optimisers import Adam, parameters_of
 from clearcube.training.upscaling import Preset, UpscalingTask
 from clearcube.training.upscaling.dataset import in_contrasts
-from clearcube.training.upscaling.patches import FULL, Patches, draw_noise
+from clearcube.training.upscaling.patches import FULL, Augmentation, Patches, draw_noise
 
 _PAPER = {key: size for key, size in asdict(Sizes(4)).items() if key != "scale"}
 _COMPACT = {
@@ -28,33 +29,38 @@ _COMPACT = {
     "spatial_blocks": 2,
     "spectral_blocks": 1,
 }
-# For each number of bands: a step's patches, and those of a micro-batch. Few bands show more ground for the same work.
-_BATCHES = {"muon": {3: (8, 8), 4: (5, 5), 12: (3, 3)}, "adam": {31: (16, 2)}}
+# The paper's errors are shares of the peak, which is about 30 contrasts.
+_PAPER_SETTINGS = {"optimiser": "adam", "batch": 16, "bands": 31, "augment": 0, "angle_weight": 30.0}
+_COMPACT_SETTINGS = {"optimiser": "muon", "batch": 16, "bands": 0, "augment": 1, "angle_weight": 1.0}
+# For `bands` = 0, how many of 16 patches have each number of them. Few bands show more ground for the same work.
+_MIXED = {3: 8, 4: 5, 12: 3}
+MICRO_BATCH = 2  # patches, if all have the same number of bands
+_no_noise = partial(draw_noise, share=0)
 _DARK = 1.0  # contrasts: a spectrum much shorter than this has no angle to speak of
 
 
 class Task(UpscalingTask):
     kind = SSADFN
     presets: ClassVar = {
-        "compact": Preset(_COMPACT, {"optimiser": "muon", "angle_weight": 1.0}, 0.007),
-        # The paper's errors are shares of the peak, which is about 30 contrasts.
-        "paper": Preset(_PAPER, {"optimiser": "adam", "angle_weight": 30.0}, 1e-4, 1e-4),
+        "compact": Preset(_COMPACT, _COMPACT_SETTINGS, 0.007),
+        "paper": Preset(_PAPER, _PAPER_SETTINGS, 1e-4, 1e-4),
     }
     network: SSADFN
 
     def build(self, config: Mapping[str, int]) -> None:
         super().build(config)
-        if self.choice("optimiser", _BATCHES) == "adam":
+        if self.choice("optimiser", ("muon", "adam")) == "adam":
             self.optimisers = [Adam(parameters_of(self.network), decay=0.1)]
 
     def prepare(self, windows: Array) -> list[Array]:
         return in_contrasts(windows, self.scale, centred=False)
 
     def batches(self, random: np.random.Generator, step: int) -> list[Batch]:
+        noise, varied = (draw_noise, FULL) if self.settings["augment"] else (_no_noise, Augmentation())
         return [
-            (*draw_noise(random, count), *self.training.draw(random, count, bands, self._sides(bands)[0], FULL))
-            for bands, patches in _BATCHES[self.settings["optimiser"]].items()
-            for count in self.micro_batches(*patches)
+            (*noise(random, count), *self.training.draw(random, count, bands, self._sides(bands)[0], varied))
+            for bands, share in ({self.settings["bands"]: 16} if self.settings["bands"] else _MIXED).items()
+            for count in self.micro_batches(self.settings["batch"] * share // 16, share if share < 16 else MICRO_BATCH)
         ]
 
     def losses(self, *batch: Tensor) -> list[Tensor]:
