@@ -140,9 +140,10 @@ class Trainer:
         )
         crops = [held[group.identity] for group in groups]
         if adapt_rate and self.start and self.start.config.get("scale") == self.scale:
-            # A network soon learns a small scene by heart, and forgets what it knew.
+            # A network soon learns a small scene by heart, and forgets what it knew. A paper's rate is as published.
             pixels = sum(crop[0].size for group in crops for crop in group) / self.scale**2
-            schedule = replace(schedule, rate=self.preset.fine_tuning_rate * min(pixels / _AMPLE_PIXELS, 1) ** 0.5)
+            share = 1 if self.preset_name == "paper" else min(pixels / _AMPLE_PIXELS, 1)
+            schedule = replace(schedule, rate=self.preset.fine_tuning_rate * share**0.5)
         facts = {"data": [group.name for group in groups], "validation": validation}
         return self.run(task, schedule, crops, validation, facts, resources)
 

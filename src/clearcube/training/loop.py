@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -27,6 +29,10 @@ class Task(Protocol):
     @property
     def optimisers(self) -> Sequence[Optimiser]:
         """The network's, and that of any discriminator that it trains against."""
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether each optimiser's loss is found only after the one before it has taken its step."""
 
     def batches(self, random: np.random.Generator, step: int) -> Sequence[Batch]:
         """A step's micro-batches. Each thread takes whole ones, so the result does not depend on their number."""
@@ -85,7 +91,15 @@ def train(
     """Keep the weights that validate best, be they the first. Without validation, keep the last."""
     state = {key: tensor for optimiser in task.optimisers for key, tensor in optimiser.state.items()}
     parameters = [list(optimiser.parameters.values()) for optimiser in task.optimisers]
-    with device_memory("set a smaller batch"), differentiator(task.losses, parameters, workers) as differentiate:
+    turns = [slice(place, place + 1) for place in range(len(parameters))] if task.in_turn else [slice(None)]
+
+    def losses(turn: slice, *batch: Tensor) -> Sequence[Tensor]:
+        return task.losses(*batch)[turn]
+
+    with device_memory("set a smaller batch"), ExitStack() as stack:
+        differentiators = [
+            stack.enter_context(differentiator(partial(losses, turn), parameters[turn], workers)) for turn in turns
+        ]
         if resume:
             status, kept = resume.status, resume.kept
             for key, tensor in state.items():
@@ -96,11 +110,13 @@ def train(
         start, saved, scored = time.monotonic() - status.seconds, status.seconds, status.steps
         total = torch.zeros((), device=parameters[0][0].device)
         while (spent := schedule.spent(status)) < 1:
-            random = np.random.default_rng([schedule.seed, status.steps])
-            loss, gradients = differentiate(task.batches(random, status.steps))
+            batches, found = task.batches(np.random.default_rng([schedule.seed, status.steps]), status.steps), []
+            for turn, differentiate in zip(turns, differentiators, strict=True):
+                found.append(differentiate(batches))
+                for optimiser, gradient in zip(task.optimisers[turn], found[-1].gradients, strict=True):
+                    optimiser.step(gradient, schedule.rate, status.steps + 1, spent)
+            loss, gradients = found[0]
             total += loss
-            for optimiser, gradient in zip(task.optimisers, gradients, strict=True):
-                optimiser.step(gradient, schedule.rate, status.steps + 1, spent)
             status = replace(status, steps=status.steps + 1, seconds=time.monotonic() - start)
             scoring = int(schedule.spent(status) * schedule.validations) > int(spent * schedule.validations)
             saving = save and status.seconds - saved >= _CHECKPOINT_SECONDS

@@ -52,6 +52,7 @@ class Preset:
 class UpscalingTask(ABC):
     kind: ClassVar[Callable[..., nn.Module]]
     presets: ClassVar[Mapping[str, Preset]]
+    in_turn = False
 
     def __init__(self, config: Mapping[str, int], settings: Mapping[str, Any], setup: "Setup") -> None:
         self.settings, self.scale, self.device = settings, config["scale"], setup.device
