@@ -288,4 +288,6 @@ def test_a_frame_cameras_white_reference_is_a_flat_field(tmp_path):
         np.linspace(2000, 3000, 20, dtype="float32")[:, None] * np.ones((4, 1, 30), "f4"),
     )
     write_envi(tmp_path / "white.raw", light)
+    np.testing.assert_array_equal(physical(write_envi(tmp_path / "leaf.raw", light)), light)
+    write_envi(tmp_path / "whiteReference.raw", light)
     np.testing.assert_allclose(physical(write_envi(tmp_path / "leaf.raw", truth * light)), truth, atol=1e-6)

@@ -2,60 +2,22 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from clearcube.raster.encoding import Block, holds, value_range
+from clearcube.raster.encoding import holds, value_range
+from clearcube.raster.gaps import with_valid
 from clearcube.raster.profile import HISTORY
-from clearcube.raster.scene import Read, Scene
-from clearcube.raster.window import Window
+from clearcube.raster.scene import Scene
 
 CF_GAPS = ("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max")
 _BEYOND_MEASUREMENTS = 1e30
 _ROUNDED_DIGITS = 6  # as C prints a float
-
-
-def with_valid(scene: Scene, low: float = -math.inf, high: float = math.inf, missing: Sequence[float] = ()) -> Scene:
-    """The scene with nodata in place of the missing values, and of those below `low` or above `high`."""
-    encoding = scene.profile.encoding
-    dtype, (least, most) = encoding.dtype, value_range(encoding.dtype)
-    missing = [value for value in missing if holds(dtype, value) and value != encoding.nodata and not math.isnan(value)]
-    spare = [end for end, ruled_out in ((least, low > least), (most, high < most)) if ruled_out]
-    if not missing and not spare:
-        return scene
-    nodata = encoding.nodata
-    if nodata is None:
-        nodata = missing[0] if missing else math.nan if dtype.kind == "f" else spare[0]
-    profile = replace(scene.profile, encoding=replace(encoding, nodata=nodata))
-    if not spare and missing == [nodata]:
-        return replace(scene, profile=profile)
-    low, high = low if low > least else -math.inf, high if high < most else math.inf
-    return replace(scene, profile=profile, read=_Valid(scene.read, low, high, missing, nodata))
-
-
-@dataclass(frozen=True)
-class _Valid:
-    read: Read
-    low: float
-    high: float
-    missing: Sequence[float]
-    nodata: float
-    leeway: float = 0
-
-    def __call__(self, window: Window) -> Block:
-        values, hidden = self.read(window)
-        invalid = values < self.low if self.low > -math.inf else np.zeros(values.shape, bool)
-        if self.high < math.inf:
-            invalid |= values > self.high
-        for value in self.missing:
-            mark = values.dtype.type(value)
-            invalid |= abs(values - mark) <= self.leeway if self.leeway else values == mark
-        return Block(np.where(invalid, values.dtype.type(self.nodata), values) if invalid.any() else values, hidden)
 
 
 def stored_nodata(dtype: np.dtype[Any], nodata: float | None) -> float | None:
@@ -75,7 +37,7 @@ def with_rounded_nodata(scene: Scene) -> Scene:
     named = Decimal(str(dtype.type(nodata))).normalize()
     if len(named.as_tuple().digits) >= _ROUNDED_DIGITS and not (nodata == int(nodata) and abs(nodata) < 2**24):
         leeway = max(0.5 * 10.0 ** int(named.as_tuple().exponent), abs(nodata) * float(np.finfo("f4").eps))
-        return replace(scene, read=_Valid(scene.read, -math.inf, math.inf, [nodata], nodata, leeway))
+        return with_valid(scene, missing=[nodata], leeway=leeway)
     return with_valid(scene, missing=[float(np.float32(nodata))]) if dtype.itemsize == 8 else scene
 
 

@@ -1,6 +1,7 @@
 """Gaps that the user declares, and how a result marks its gaps."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -71,10 +72,23 @@ def with_undeclared_nodata(scene: Scene) -> Scene:
     return scene
 
 
-def with_valid_range(scene: Scene, low: float, high: float) -> Scene:
-    """The scene with gaps wherever a stored value lies beyond those."""
-    read = _Hiding(scene.read, partial(_hide_beyond, low, high))
-    return replace(scene, read=read, gap_bands=len(scene.profile.bands))
+def with_valid(
+    scene: Scene, low: float = -math.inf, high: float = math.inf, missing: Sequence[float] = (), leeway: float = 0
+) -> Scene:
+    """The scene with nodata in place of stored values below `low`, above `high`, or within `leeway` of missing ones."""
+    encoding = scene.profile.encoding
+    dtype, (least, most) = encoding.dtype, value_range(encoding.dtype)
+    missing = [value for value in missing if holds(dtype, value) and not math.isnan(value)]
+    spare = [end for end, ruled_out in ((least, low > least), (most, high < most)) if ruled_out]
+    if not missing and not spare:
+        return scene
+    nodata = encoding.nodata
+    if nodata is None:
+        nodata = missing[0] if missing else math.nan if dtype.kind == "f" else spare[0]
+    scene = replace(scene, profile=replace(scene.profile, encoding=replace(encoding, nodata=nodata)))
+    spans = [(dtype.type(value) - leeway, dtype.type(value) + leeway) for value in missing if leeway or value != nodata]
+    mark = partial(_mark_invalid, (low, high) if spare else None, spans, dtype.type(nodata))
+    return replace(scene, read=_Hiding(scene.read, mark)) if spare or spans else scene
 
 
 def laid_on(mask: Scene, grid: Grid) -> Scene | None:
@@ -146,8 +160,14 @@ def _hide_value(value: np.generic, block: Block, _: Window) -> Block:
     return block.hiding(block.values == value)
 
 
-def _hide_beyond(low: float, high: float, block: Block, _: Window) -> Block:
-    return block.hiding((block.values < low) | (block.values > high))
+def _mark_invalid(
+    valid: tuple[float, float] | None, missing: Sequence[tuple[Any, Any]], nodata: np.generic, block: Block, _: Window
+) -> Block:
+    values = block.values
+    invalid = (values < valid[0]) | (values > valid[1]) if valid else np.zeros(values.shape, bool)
+    for low, high in missing:
+        invalid |= values == low if low == high else (values >= low) & (values <= high)
+    return block._replace(values=np.where(invalid, nodata, values)) if invalid.any() else block
 
 
 def _read_blocks(read: Read, factor: int, place: Window, window: Window) -> Block:

@@ -12,7 +12,7 @@ from clearcube.errors import InputError, needs_extra
 from clearcube.io.spectral import standard_units
 from clearcube.raster import Array
 from clearcube.raster.encoding import holds
-from clearcube.raster.gaps import with_nodata, with_valid_range
+from clearcube.raster.gaps import with_nodata, with_valid
 from clearcube.raster.profile import Band, ControlPoint, Grid, Profile
 from clearcube.raster.scene import Indexed, Scene, plain_profile
 from clearcube.sources.axes import band_axis
@@ -106,7 +106,7 @@ class Layout:
         for fill in reversed(self.fills):  # the last to be added marks the result's gaps
             scene = with_nodata(scene, fill)
         low, high = self._valid_range()
-        return scene if (low, high) == (-np.inf, np.inf) else with_valid_range(scene, low, high)
+        return with_valid(scene, low, high)
 
     def dressed(self, values: Any, profile: Profile) -> Any:
         """A result of (band, row, column), with the array's dimensions, coordinates and attributes."""

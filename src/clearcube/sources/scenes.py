@@ -74,7 +74,7 @@ def load(
 ) -> Scene:
     """The scene with all its gaps: its own, and those that the caller declares."""
     scene, masks = opened(source, name, request, channel_axis), listed(mask)
-    if any(map(is_clouds, masks)) and not unwrapped(scene.read)[1]:
+    if any(map(is_clouds, masks)) and not (scene.gap_bands and unwrapped(scene.read)[1]):
         raise OptionError(f"{scene.name}: has no quality layer that is known; give --mask a file in place of {CLOUDS}")
     if nodata is not None:
         scene = with_nodata(scene, nodata)

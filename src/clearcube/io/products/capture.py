@@ -91,7 +91,8 @@ def _references(header: Location) -> dict[str, Location]:
         for each in nearby:
             if each.suffix.lower() == ".hdr" and (role := _role(each)) and role[1] == owner and is_header(each):
                 found[role[0]] = each
-    return found if "white" in found else {}
+    # A sample may be called white, too.
+    return found if "white" in found and (_stem(found["white"]) != "white" or "dark" in found) else {}
 
 
 def _exposures(profile: Profile) -> Array:

@@ -13,10 +13,9 @@ from clearcube.errors import ClearcubeError, InputError, OptionError
 from clearcube.io import dates
 from clearcube.io.location import Location
 from clearcube.io.notes import note
-from clearcube.io.validity import with_valid
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block, Encoding
-from clearcube.raster.gaps import with_masks
+from clearcube.raster.gaps import with_masks, with_valid
 from clearcube.raster.profile import Band, Profile
 from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
@@ -98,22 +97,6 @@ def described(scene: Scene, path: Location, bands: Sequence[Band], nodata: float
     return with_valid(scene, missing=[] if nodata is None else [nodata])  # a cut of a product may have its own too
 
 
-def joined(name: str, scenes: Sequence[Scene]) -> Scene:
-    """Scenes without masks, as the bands of one."""
-    first = scenes[0].profile
-    for scene in scenes:
-        if not scene.profile.grid.matches(first.grid) or scene.profile.encoding.dtype != first.encoding.dtype:
-            raise InputError(f"{scene.name}: has another grid or type than {scenes[0].name}; download both again")
-    return Scene(
-        name,
-        replace(first, bands=tuple(band for scene in scenes for band in scene.profile.bands)),
-        partial(_read_joined, [scene.read for scene in scenes]),
-        tuple(file for scene in scenes for file in scene.files),
-        resident_bytes=sum(scene.resident_bytes for scene in scenes),
-        decoding_bytes=max(scene.decoding_bytes for scene in scenes),
-    )
-
-
 def without_clouds(scene: Scene, quality: Scene | None, cloudy: Callable[[Array], Array]) -> Scene:
     """`quality` covers the same ground, in pixels that may be a whole factor larger."""
     if quality is None:
@@ -126,10 +109,6 @@ def without_clouds(scene: Scene, quality: Scene | None, cloudy: Callable[[Array]
     profile = Profile(grid, (Band(),), Encoding(np.dtype("uint8")))
     flags = partial(_read_flags, quality.read, factor, cloudy)
     return with_masks(scene, [Scene(quality.name, profile, flags, quality.files)])
-
-
-def _read_joined(parts: Sequence[Read], window: Window) -> Block:
-    return Block(np.concatenate([read(window).values for read in parts]))
 
 
 def _read_flags(read: Read, factor: int, cloudy: Callable[[Array], Array], window: Window) -> Block:

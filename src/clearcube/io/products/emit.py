@@ -5,9 +5,10 @@ from typing import Any
 from affine import Affine
 
 from clearcube.errors import OptionError
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
-from clearcube.io.products.common import described, joined
+from clearcube.io.products.common import described
 from clearcube.io.products.lookup import projected
 from clearcube.raster.profile import Band, Grid
 from clearcube.raster.scene import Scene

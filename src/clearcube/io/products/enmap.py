@@ -10,6 +10,7 @@ import numpy as np
 from clearcube.errors import MissingInputError
 from clearcube.io import envi, gdal
 from clearcube.io.envi.names import data_file_of, headers_of
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.notes import note
 from clearcube.io.products import Request
@@ -17,13 +18,12 @@ from clearcube.io.products.common import (
     chosen,
     described,
     is_rescaled,
-    joined,
     note_alone,
     parsing,
     refuse_variable,
     without_clouds,
 )
-from clearcube.io.validity import with_valid
+from clearcube.raster.gaps import with_valid
 from clearcube.raster.profile import Band, Grid
 from clearcube.raster.scene import Scene
 

@@ -11,9 +11,10 @@ import rasterio
 
 from clearcube.errors import InputError
 from clearcube.io import dates
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.products import Request, sensors
-from clearcube.io.products.common import described, finest, joined, without_clouds
+from clearcube.io.products.common import described, finest, without_clouds
 from clearcube.io.validity import CF_GAPS, with_cf_gaps
 from clearcube.raster import Array
 from clearcube.raster.profile import COMMON_NAME, Band, Grid

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 from clearcube.errors import MissingInputError, OptionError
 from clearcube.io import dates, gdal
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.products import LANDSAT, Request, sensors
 from clearcube.io.products.common import (
@@ -17,14 +18,13 @@ from clearcube.io.products.common import (
     chosen,
     described,
     is_rescaled,
-    joined,
     note_alone,
     parsing,
     refuse_variable,
     without_clouds,
 )
-from clearcube.io.validity import with_valid
 from clearcube.raster import Array
+from clearcube.raster.gaps import with_valid
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.products import Request, hdf5
-from clearcube.io.products.common import RADIANCE, chosen, described, joined
+from clearcube.io.products.common import RADIANCE, chosen, described
 from clearcube.io.products.sensors import Channel
 from clearcube.raster.profile import Band, Grid
 from clearcube.raster.scene import Scene

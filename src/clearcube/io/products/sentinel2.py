@@ -9,20 +9,20 @@ import numpy as np
 
 from clearcube.errors import MissingInputError
 from clearcube.io import gdal
+from clearcube.io.layers import joined
 from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.io.products.common import (
     described,
     finest,
     is_rescaled,
-    joined,
     note_alone,
     parsing,
     refuse_variable,
     without_clouds,
 )
 from clearcube.io.products.sensors import MSI, aliases
-from clearcube.io.validity import with_valid
+from clearcube.raster.gaps import with_valid
 from clearcube.raster.profile import Band
 from clearcube.raster.scene import Scene
 
