@@ -87,6 +87,10 @@ def _references(header: Location) -> dict[str, Location]:
     """By kind, if there is a white one. The scene's own come before those of the whole folder."""
     stem, found = _stem(header), {}
     nearby = [each for start in ("white", "dark", stem) for each in header.siblings(start)]
+    if header.is_remote and not nearby and header.sibling(f"WHITEREF_{header.name}"):  # a server lists no files
+        nearby = list(
+            filter(None, (header.sibling(f"{kind}REF_{header.name}") for kind in ("WHITE", "DARK", "WHITEDARK")))
+        )
     for owner in ("", stem):
         for each in nearby:
             if each.suffix.lower() == ".hdr" and (role := _role(each)) and role[1] == owner and is_header(each):
