@@ -54,3 +54,15 @@ def files(folder, fine=None, coarse=None):
         for day, cube in (usual if given is None else given).items():
             write_tiff(folder / name / f"{name}_{day}.tif", cube, **place)
     return folder / "fine", folder / "coarse"
+
+
+def disc(row, column, radius, side=96):
+    """An opacity that is 1 within the radius, and fades to 0 over a few pixels."""
+    return np.clip((radius - np.hypot(*(np.indices((side, side)).T - (row, column)).T)) / 3 + 1, 0, 1).astype("f")
+
+
+def green(step, side=60):
+    """NDVI of a landscape that greens up through the spring, each field at its own pace."""
+    fields = landscape(2, side, side, 3)
+    early, pace = ((each - each.mean()) / each.std() for each in fields)
+    return noisy((0.3 + 0.05 * early + (0.4 + 0.04 * pace) / (1 + np.exp((50 - step) / 15)))[None], 0.004, step)

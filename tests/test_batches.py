@@ -138,6 +138,6 @@ def test_a_stopped_series_keeps_its_finished_dates(tmp_path, monkeypatch, refuse
         clearcube.fuse(fine, redated, out, dates=[on(step) for step in range(0, 41, 10)])
     paths, whole = clearcube.fuse(fine, coarse, out), clearcube.fuse(fine, coarse, tmp_path / "whole")
     assert paths[on(10)].stat().st_mtime_ns == stamp
-    assert sorted(out.iterdir()) == list(paths.values())
+    assert sorted(out.glob("[!.]*")) == list(paths.values())
     for day in whole:
         np.testing.assert_array_equal(read(paths[day]), read(whole[day]))

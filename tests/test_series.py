@@ -6,13 +6,17 @@ from unittest.mock import ANY
 import numpy as np
 import pytest
 import rasterio
-from rasterio.warp import Resampling, calculate_default_transform, reproject
-from scenes import UTM, read, rms, write_envi, write_tiff
-from seasons import RATIO, arrays, files, on, truth, utm
+from rasterio.control import GroundControlPoint
+from rasterio.warp import Resampling, calculate_default_transform, reproject, transform
+from scenes import UTM, noisy, read, rms, write_envi, write_tiff
+from seasons import RATIO, arrays, files, on, reduced, truth, utm
 
 import clearcube
+from clearcube.engine.budget import Resources
 from clearcube.io.dates import date_in
+from clearcube.ops.resampling import resize
 from clearcube.sources.dates import listed_dates
+from clearcube.sources.series import SeriesReading, open_series
 
 EXPECTED = clearcube.fuse(*arrays(), dates=on(20))[on(20)]
 COARSE = utm(size=RATIO)
@@ -69,12 +73,13 @@ def test_the_command_takes_folders_and_patterns_and_predicts_every_coarse_date(r
     (coarse / "coarse_2020-03-21.tif.aux.xml").write_text("<PAMDataset/>")
     command = "fuse", "--fine", fine, *fine.iterdir(), "--coarse", coarse / "c*", "--out", tmp_path / "new" / "out"
     assert run(*command, "--uncertainty") == (0, "", "")
-    names = [f"{kind}_{on(step)}.tif" for kind in ("fused", "uncertainty") for step in range(0, 41, 10)]
-    assert sorted(path.name for path in (tmp_path / "new" / "out").iterdir()) == names
-    result, doubt, none = (read(tmp_path / "new" / "out" / names[place]) for place in (2, 7, 5))
+    names = [f"{kind}_{on(step)}.tif" for kind in ("fused", "quality", "uncertainty") for step in range(0, 41, 10)]
+    assert sorted(path.name for path in (tmp_path / "new" / "out").glob("[!.]*")) == names
+    result, deviation, none, observed, filled = (read(tmp_path / "new" / "out" / names[at]) for at in (2, 12, 10, 5, 7))
     np.testing.assert_allclose(result, EXPECTED, atol=1e-6)
-    assert 0.8 < (abs(result - truth(20)) < 1.645 * doubt).mean() < 1
+    assert 0.8 < (abs(result - truth(20)) < 1.645 * deviation).mean() < 1
     assert not none.any()
+    assert (observed.dtype, set(observed.flat), set(filled.flat)) == ("uint8", {1}, {2})
 
 
 def test_the_command_prints_the_validation(run, tmp_path):
@@ -171,10 +176,187 @@ def test_coarse_images_that_cover_only_part_of_the_ground(tmp_path):
     assert rms(error[:, 66:]) < 0.05
 
 
-def test_the_ratio_is_told_from_repeated_pixels_and_else_asked_for():
+def ground_for(transform, crs, shape, step):
+    """A coarse image on any grid, of the usual ground and the same beyond its edges."""
+    image, ground = (
+        np.full((4, *shape), np.nan, "float32"),
+        np.pad(truth(step), ((0, 0), (45, 45), (45, 45)), "reflect"),
+    )
+    parts = np.full((4, shape[0] * 8, shape[1] * 8), np.nan, "float32")
+    place = {"dst_transform": transform * rasterio.Affine.scale(1 / 8), "dst_crs": crs, "dst_nodata": np.nan}
+    reproject(ground, parts, utm(-45, -45)["transform"], src_crs=UTM["crs"], **place)
+    image[:] = parts.reshape(4, shape[0], 8, shape[1], 8).mean(axis=(2, 4))
+    return image
+
+
+TURNED = utm(48, 48, RATIO)["transform"] * rasterio.Affine.rotation(25) * rasterio.Affine.translation(-12, -12)
+
+
+@pytest.mark.parametrize("place", [utm(-3, -3, RATIO)["transform"], utm(-4.3, -1.6, 5.8)["transform"], TURNED])
+def test_coarse_pixels_are_observed_where_they_lie(tmp_path, place):
+    fine, coarse = files(tmp_path, coarse={})
+    for step in (0, 20, 40):
+        write_tiff(
+            coarse / f"{on(step)}.tif", ground_for(place, UTM["crs"], (24, 24), step), crs=UTM["crs"], transform=place
+        )
+    aligned = clearcube.fuse(arrays()[0], {on(step): reduced(truth(step)) for step in (0, 20, 40)})[on(20)]
+    assert rms(fused(fine, coarse) - truth(20)) < 1.2 * rms(aligned - truth(20))
+
+
+@pytest.mark.parametrize("north", [0, 2e6])
+def test_swaths_are_placed_by_their_control_points(tmp_path, refused, north):
+    fine, coarse = files(tmp_path, coarse={})
+    for step in (0, 20, 40):
+        place = TURNED * rasterio.Affine.translation(step / 50, -step / 30)
+        rows, columns = np.mgrid[:25:6, :25:6].reshape(2, -1)
+        xs, ys = place * (columns, rows)
+        points = list(map(GroundControlPoint, rows, columns, *transform(UTM["crs"], "EPSG:4326", xs, ys - north)))
+        write_tiff(
+            coarse / f"{on(step)}.tif", ground_for(place, UTM["crs"], (24, 24), step), crs="EPSG:4326", gcps=points
+        )
+    if north:
+        refused("fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "out", saying=["does not overlap"])
+    else:
+        assert rms(fused(fine, coarse) - truth(20)) < 1.7 * rms(EXPECTED - truth(20))
+
+
+@pytest.mark.parametrize(("west", "columns"), [(179.5, 20), (-180.5, 20), (-180, 7200), (0, 7200)])
+def test_longitudes_may_be_written_in_any_way(tmp_path, west, columns):
+    fine, coarse = files(tmp_path, {}, {})
+    place, degrees = (
+        rasterio.Affine(900, 0, 790_000, 0, -900, 8_170_000),
+        rasterio.Affine(0.05, 0, west, 0, -0.05, -16.4),
+    )
+    longitudes = np.reshape(
+        transform("EPSG:32760", "EPSG:4326", *place * (np.indices((64, 64))[::-1].reshape(2, -1) + 0.5))[0], (64, 64)
+    )
+
+    def ground(longitudes, step):
+        return (
+            0.3 + 0.1 * (np.sin(np.radians(longitudes) * 1440) + step / 20 * np.cos(np.radians(longitudes) * 360))[None]
+        )
+
+    write_tiff(fine / f"{on(0)}.tif", ground(longitudes, 0), crs="EPSG:32760", transform=place)
+    for step in (0, 20):
+        image = ground(np.tile(west + 0.05 * (np.arange(columns) + 0.5), (16, 1)), step)
+        write_tiff(coarse / f"{on(step)}.tif", image, crs="EPSG:4326", transform=degrees)
+    assert np.ptp(longitudes) > 300
+    assert rms(fused(fine, coarse) - ground(longitudes, 20)) < 0.2 * rms(ground(longitudes, 0) - ground(longitudes, 20))
+
+
+def test_the_scenes_of_one_date_are_mosaicked(tmp_path):
+    paths = files(tmp_path, {}, {})
+    for folder, series, size in zip(paths, arrays(), (1, RATIO), strict=True):
+        for day, cube in series.items():
+            write_tiff(folder / f"west_{day}.tif", cube[..., : 60 // size], **utm(size=size))
+            write_tiff(folder / f"east_{day}.tif", cube[..., 42 // size :], **utm(42, size=size))
+    np.testing.assert_allclose(fused(*paths), EXPECTED, atol=1e-5)
+
+
+def test_fine_images_of_another_sensor_grid_and_type(tmp_path):
+    fine, coarse = files(tmp_path, {on(0): (truth(0) * 200).round().astype("uint8")})
+    describe(fine, scale=0.005, wavelengths=[485, 560, 660, 835])
+    (other := tmp_path / "other").mkdir()
+    finer = np.vstack([truth(40)[::-1], truth(40)[:1] * 0.5]).repeat(3, 1).repeat(3, 2)
+    finer[0, :3, :3] = 1.5
+    write_tiff(other / f"{on(40)}.tif", (finer * 1e4 + 1000).astype("uint16"), **utm(size=1 / 3))
+    describe(other, scale=1e-4, offset=-0.1, wavelengths=[865, 665, 560, 490, 1610])
+    paths = clearcube.fuse([fine, other], coarse, tmp_path / "out")
+    assert rms(read(paths[on(20)]) * 0.005 - EXPECTED) < 0.004
+    assert read(paths[on(40)])[3, 0, 0] * 0.005 == pytest.approx(1.5, abs=1e-3)
+
+
+def test_named_bands_are_matched_by_name_and_different_ones_refused(tmp_path, refused):
+    (fine, coarse), names = files(tmp_path), np.array(["blue", "green", "red", "nir"])
+    for path in [*fine.iterdir(), *coarse.iterdir()]:
+        order = [0, 1, 2, 3] if path.name == f"fine_{on(0)}.tif" else [2, 3, 0, 1]
+        with rasterio.open(path, "r+") as raster:
+            raster.write(raster.read()[order])
+            raster.descriptions = names[order].tolist()
+    np.testing.assert_allclose(fused(fine, coarse), EXPECTED, atol=1e-6)
+    (tmp_path / "b4").mkdir()
+    fine, coarse = files(tmp_path / "b4", *arrays(bands=1))
+    for path, wavelength in zip(fine.iterdir(), (655, 835), strict=True):
+        with rasterio.open(path, "r+") as raster:
+            raster.update_tags(1, wavelength=wavelength)
+    refused(
+        "fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "no", saying=["655 nm", "835 nm", "--variable"]
+    )
+
+
+@pytest.mark.parametrize("coarse", [True, False])
+def test_an_offset_on_some_fine_dates_is_taken_off(coarse, caplog):
+    fine, series = ({day: (cube - 0.1) * 2000 for day, cube in each.items()} for each in arrays(fine=(0, 10, 30, 40)))
+    clean = clearcube.fuse(fine, series if coarse else None, dates=[on(20), on(30)])
+    fine |= {on(step): fine[on(step)] + 1000 for step in (30, 40)}
+    for day, image in clearcube.fuse(fine, series if coarse else None, dates=list(clean)).items():
+        np.testing.assert_allclose(image, clean[day], atol=1)
+    assert "+1000" in caplog.text
+
+
+def test_celsius_and_kelvin_give_the_same():
+    fine, coarse = ({day: 40 * cube + 280 for day, cube in each.items()} for each in arrays(bands=1))
+    coarse = {day: noisy(cube, 5, day.day) for day, cube in coarse.items()}  # too unlike for a slope to tell
+    celsius = [{day: cube - 273.15 for day, cube in each.items()} for each in (fine, coarse)]
+    expected = clearcube.fuse(fine, coarse)[on(20)]
+    np.testing.assert_allclose(clearcube.fuse(celsius[0], coarse)[on(20)] + 273.15, expected, atol=0.02)
+    np.testing.assert_allclose(clearcube.fuse(fine, celsius[1])[on(20)], expected, atol=0.02)
+    np.testing.assert_allclose(
+        clearcube.fuse({**fine, on(40): celsius[0][on(40)]}, coarse)[on(20)], expected, atol=0.02
+    )
+
+
+def test_a_rerun_adds_dates_and_redoes_only_those_near_new_images(tmp_path, refused):
+    def ground(steps, reduce=lambda cube: cube):
+        return {on(step): reduce(truth(step % 40, 1, 24)) for step in steps}
+
+    def stamps(**options):
+        paths = clearcube.fuse(fine, coarse, tmp_path / "out", **options)
+        return {(day - on(0)).days: path.stat().st_mtime_ns for day, path in paths.items()}
+
+    fine, coarse = files(tmp_path, ground(range(0, 200, 10)), ground(range(0, 200, 5), reduced))
+    first = stamps()
+    assert stamps() == first
+    write_tiff(fine / f"{on(200)}.tif", truth(0, 1, 24), **UTM)
+    write_tiff(coarse / f"{on(200)}.tif", reduced(truth(0, 1, 24)), **COARSE)
+    second = stamps()
+    redone = [step for step in second if first.get(step) != second[step]]
+    assert redone == list(range(redone[0], 201, 5))
+    assert redone[0] >= 120
+    for day, path in clearcube.fuse(fine, coarse, tmp_path / "afresh").items():
+        np.testing.assert_array_equal(read(path), read(tmp_path / "out" / f"fused_{day}.tif"))
+    write_tiff(tmp_path / "out" / f"fused_{on(5)}.tif", truth(0))
+    refused("fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "out", saying=[str(on(5)), "--overwrite"])
+    assert [step for step, stamp in stamps(overwrite=True).items() if stamp != second[step]] == [5]
+    write_tiff(fine / f"{on(200)}.tif", truth(1, 1, 24), **UTM)  # what the old image gave could not be made again
+    refused("fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "out", saying=["--overwrite"])
+
+
+def test_a_date_has_few_neighbours_but_a_rainy_season_leaves_no_gap():
+    fine = {on(step): truth(step % 40, 1, 24).copy() for step in range(0, 300, 5)}
+    for step in range(100, 200, 5):
+        fine[on(step)][:, : 24 if step % 10 else 4] = np.nan
+    series = open_series(fine, None, SeriesReading(*[None] * 8), Resources.parse(1, None)).series
+    assert len(series.neighbours(on(50).toordinal()).days) == 6
+    assert not np.isnan(clearcube.fuse(fine, dates=on(150))[on(150)]).any()
+
+
+def test_the_command_needs_no_coarse_images(run, refused, tmp_path):
+    fine, _ = files(tmp_path, arrays(fine=(0, 10, 20))[0])
+    assert run("fuse", "--fine", fine, "--out", tmp_path / "out", "--report", tmp_path / "page.html")[0] == 0
+    np.testing.assert_array_equal(read(tmp_path / "out" / f"fused_{on(10)}.tif"), truth(10))
+    refused("fuse", "--fine", fine, "--out", tmp_path / "no", "--method", "stfmlp", saying=["--coarse"])
+    refused("fuse", "--fine", fine, "--out", tmp_path / "no", "--ratio", "4", saying=["--coarse"])
+
+
+def test_the_ratio_is_told_from_repeated_or_interpolated_pixels_and_else_asked_for():
     fine, coarse = arrays()
     repeated = {day: cube.repeat(RATIO, 1).repeat(RATIO, 2) for day, cube in coarse.items()}
     np.testing.assert_allclose(clearcube.fuse(fine, repeated)[on(20)], EXPECTED, atol=1e-5)
+    cut = ({day: cube[:, 2:, 3:] for day, cube in series.items()} for series in (fine, repeated))
+    smooth = {day: resize(cube, 96, 96) for day, cube in coarse.items()}
+    assert rms(clearcube.fuse(*cut)[on(20)] - truth(20)[:, 2:, 3:]) < 1.15 * rms(EXPECTED - truth(20))
+    assert rms(clearcube.fuse(fine, smooth)[on(20)] - truth(20)) < 1.6 * rms(EXPECTED - truth(20))
     with pytest.raises(clearcube.ClearcubeError, match="`ratio`"):
         clearcube.fuse(fine, fine)
 
@@ -205,7 +387,6 @@ def test_masks_apply_by_date_and_grid(tmp_path):
     )
 
 
-SHIFTED = utm(0.5, 0)
 FAR = utm(9000, 0, RATIO)
 
 
@@ -215,10 +396,9 @@ FAR = utm(9000, 0, RATIO)
         ("fine/undated.tif", truth(5), UTM, "no date"),
         ("fine/03-04-2020.tif", truth(5), UTM, "2020-03-04 or 2020-04-03"),
         ("fine/2020-03-02_2020-03-09.tif", truth(5), UTM, "2020-03-02 or 2020-03-09"),
-        ("fine/x_20200301.tif", truth(5), UTM, "one file with all bands"),
         ("fine/2020-03-06.tif", truth(5)[:3], UTM, "same bands"),
-        ("fine/2020-03-06.tif", truth(5), SHIFTED, "one grid"),
-        ("fine/2020-03-06.tif", truth(5), {**UTM, "crs": "EPSG:32634"}, "another CRS"),
+        ("fine/2020-03-06.tif", truth(5), utm(9000), "lies far"),
+        ("fine/2020-03-06.tif", truth(5)[:, :50], {}, "georeference"),
         ("coarse/2020-03-06.tif", truth(5)[:, :16, :16], FAR, "does not overlap"),
         ("coarse/2020-03-06.tif", truth(5)[:3, :16, :16], COARSE, "--band-map"),
     ],
@@ -265,5 +445,5 @@ def test_a_series_that_changes_its_units_is_refused():
 
 def test_nothing_is_written_if_one_output_exists(refused, tmp_path):
     fine, coarse = files(tmp_path)
-    fused(fine, coarse)
+    fused(fine, coarse, method="linear")
     refused("fuse", "--fine", fine, "--coarse", coarse, "--out", tmp_path / "out", saying=["2020-03-21", "--overwrite"])

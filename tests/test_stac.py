@@ -220,6 +220,6 @@ def test_odc_stacs_datasets_are_scenes_and_series(tmp_path, chunks):
     np.testing.assert_array_equal([big.red[0], big.nir[0]], clearcube.upscale(fine[0], **BICUBIC))
 
     result = clearcube.fuse(cube, odc.stac.load(coarse), dates=on(20), uncertainty=True)
-    assert list(result.data_vars) == ["red", "nir", "red_uncertainty", "nir_uncertainty"]
+    assert list(result.data_vars) == ["red", "nir", "red_uncertainty", "nir_uncertainty", "red_quality", "nir_quality"]
     assert result.odc.geobox == cube.odc.geobox
     assert rms((result.nir[0].values * 1e-4 - 0.1 - reflectance(20)[1])[CLOUD]) < 0.05

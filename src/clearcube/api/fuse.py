@@ -38,26 +38,41 @@ class Options(JobOptions, total=False):
 
 @overload
 def fuse(
-    fine: SeriesSource, coarse: SeriesSource, out: FilePath, *, uncertainty: bool = False, **options: Unpack[Options]
+    fine: SeriesSource,
+    coarse: SeriesSource | None,
+    out: FilePath,
+    *,
+    uncertainty: bool = False,
+    **options: Unpack[Options],
 ) -> dict[date, Path]: ...
 @overload
-def fuse(fine: Cube, coarse: SeriesSource, **options: Unpack[Options]) -> Cube: ...
+def fuse(
+    fine: SeriesSource, *, out: FilePath, uncertainty: bool = False, **options: Unpack[Options]
+) -> dict[date, Path]: ...
 @overload
-def fuse(fine: Mapping[Any, Source], coarse: SeriesSource, **options: Unpack[Options]) -> Images: ...
+def fuse(fine: Cube, coarse: SeriesSource | None = None, **options: Unpack[Options]) -> Cube: ...
+@overload
+def fuse(fine: Mapping[Any, Source], coarse: SeriesSource | None = None, **options: Unpack[Options]) -> Images: ...
 @overload
 def fuse(
-    fine: Cube, coarse: SeriesSource, *, uncertainty: Literal[True], **options: Unpack[Options]
+    fine: Cube, coarse: SeriesSource | None = None, *, uncertainty: Literal[True], **options: Unpack[Options]
 ) -> Mapping[str, Cube]: ...
 @overload
 def fuse(
-    fine: Mapping[Any, Source], coarse: SeriesSource, *, uncertainty: Literal[True], **options: Unpack[Options]
+    fine: Mapping[Any, Source],
+    coarse: SeriesSource | None = None,
+    *,
+    uncertainty: Literal[True],
+    **options: Unpack[Options],
 ) -> dict[str, Images]: ...
 @overload
-def fuse(fine: Stored | Sequence[Stored], coarse: SeriesSource, **options: Unpack[Options]) -> DataArray: ...
+def fuse(
+    fine: Stored | Sequence[Stored], coarse: SeriesSource | None = None, **options: Unpack[Options]
+) -> DataArray: ...
 @documented()
 def fuse(
     fine: SeriesSource,
-    coarse: SeriesSource,
+    coarse: SeriesSource | None = None,
     out: FilePath | None = None,
     *,
     dates: Dates | None = None,
@@ -92,15 +107,18 @@ def fuse(
     Args:
         fine: Files, patterns or folders, dated by their names or metadata. Or a mapping from dates to paths or arrays,
             STAC items, a time stack, or a netCDF file, Zarr store, DataArray or Dataset with a time dimension.
-        coarse: The same. They may have another CRS, grid, extent and unit.
+        coarse: The same. They may have another CRS, grid, extent and unit. Without them, the gaps of the fine
+            series are filled from itself.
         out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates.
+            Without it the result stays in memory.
         dates: The dates to predict, as dates or text such as "2020-03-17" or "2020-03-01..2020-03-31". The default is
-            every coarse date.
-        ratio: How many fine pixels span a coarse one. It is needed only if the coarse images were resampled smoothly
-            to the fine grid.
-        band_map: The coarse band for each fine one, from 0. The default is by wavelength, or else by order.
+            every coarse date, or without those every fine one.
+        ratio: How many fine pixels span a coarse one. For coarse images that were resampled to the fine grid, it
+            replaces the estimate.
+        band_map: The coarse band for each fine one, from 0. The default is by wavelength, name or order.
         method: "auto", "stfmlp" or "linear".
-        uncertainty: Whether `auto` also gives each sample's standard deviation, in files as uncertainty_DATE.tif.
+        uncertainty: Whether `auto` also gives each sample's standard deviation, in files as uncertainty_DATE.tif, and
+            quality_DATE.tif: 1 where it was observed, 2 where it was filled, 3 where an observation was rejected.
         preset: For `stfmlp`: "compact", the default, or "paper".
         patch: For `stfmlp`: the side of its patches, a multiple of 4.
         steps: For `stfmlp`: the training steps for each date. 0 leaves the networks untrained.
@@ -114,8 +132,9 @@ def fuse(
 
     Returns:
         For each date, its file if `out` is given, and otherwise an array of (band, row, column). For a DataArray
-        or a Dataset without `out`, one like it, and for files a DataArray. With `uncertainty` and without `out`, one
-        of those under each of the names "fused" and "uncertainty": in a dictionary, or else in a Dataset.
+        or a Dataset without `out`, one like it, and for files a DataArray.
+        With `uncertainty` and without `out`, one of those under each of the names
+        "fused", "uncertainty" and "quality": in a dictionary, or for a DataArray in a Dataset.
 
     Example:
         >>> paths = clearcube.fuse("fine", "coarse", "series", dates="2020-03-19..2020-03-23")

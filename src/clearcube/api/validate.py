@@ -17,7 +17,7 @@ from clearcube.sources.types import Box, SeriesSource
 @documented(fuse)
 def validate(
     fine: SeriesSource,
-    coarse: SeriesSource,
+    coarse: SeriesSource | None = None,
     *,
     ratio: float | None = None,
     band_map: Sequence[int] | None = None,
@@ -55,6 +55,6 @@ def validate(
     )
     if not (found := withhold_each(inputs, fuser, replace(resources, progress=progress))):
         raise InputError(
-            f"{inputs.stack.scenes[0].name}: {method} can predict no fine image from the others; give more fine dates"
+            f"{inputs.model.name}: {method} can predict no fine image from the others; give more fine dates"
         )
     return found

@@ -13,7 +13,7 @@ from clearcube.errors import OptionError
 def fuse(
     *,
     fine: Paths,
-    coarse: Paths,
+    coarse: Paths = (),
     out: Path | None = None,
     format: str = "tif",
     dates: str | None = None,
@@ -34,15 +34,17 @@ def fuse(
 
     Args:
         fine: Files, products, patterns or folders. Each scene has one date, in its name or its metadata.
-        coarse: The same. They may have another CRS, grid, extent and unit.
+        coarse: The same. They may have another CRS, grid, extent and unit. Without them, gaps are filled in time.
         out: The folder for fused_DATE.tif, or a name in .zarr or .nc for one cube of all dates.
         format: Of its files: tif, envi, bsq, bil, bip or npy.
-        dates: The dates to predict, such as 2020-03-17,2020-04-01..2020-04-30. The default is every coarse date.
+        dates: The dates to predict, such as 2020-03-17,2020-04-01..2020-04-30. The default is every coarse date,
+            or else every fine one.
         ratio: How many fine pixels span a coarse one, if the coarse images were resampled to the fine grid.
-        band_map: The coarse band for each fine one, such as 3,4,1,2. The default is by wavelength, else by order.
+        band_map: The coarse band for each fine one, such as 3,4,1,2. The default is by wavelength, name or order.
         method: auto, stfmlp or linear.
         validate: Withhold each fine date in turn, and print its errors beside those of linear. It needs no --out.
-        uncertainty: Also write each sample's standard deviation, as uncertainty_DATE.tif.
+        uncertainty: Also write each sample's standard deviation, as uncertainty_DATE.tif, and quality_DATE.tif:
+            1 observed, 2 filled, 3 rejected.
         preset: For stfmlp: compact, the default, or paper.
         patch: For stfmlp: the side of its patches, a multiple of 4.
         steps: For stfmlp: the training steps for each date.
@@ -68,10 +70,12 @@ def fuse(
     with display.progress_bar("validating" if out is None else "fusing") as progress:
         if out is None:
             shared |= {"window": running.window, "bounds": running.bounds, "device": running.device}
-            rows = clearcube.validate(fine, coarse, progress=progress, **shared)
+            rows = clearcube.validate(fine, coarse or None, progress=progress, **shared)
         else:
             shared |= {"dates": dates, "format": format, "validated": rows.extend if validate else None}
-            clearcube.fuse(fine, coarse, out, uncertainty=uncertainty, progress=progress, **shared, **vars(running))
+            clearcube.fuse(
+                fine, coarse or None, out, uncertainty=uncertainty, progress=progress, **shared, **vars(running)
+            )
     if validate:
         print(display.validation_text(rows, method) if rows else "no fine date can be predicted from the others")
 

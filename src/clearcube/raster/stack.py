@@ -1,52 +1,60 @@
-"""Scenes of one place, laid on one grid."""
+"""Lazy views that bring scenes of one place together: with the same bands, on one extent, and as one mosaic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from clearcube.errors import InputError
-from clearcube.raster import Array
-from clearcube.raster.encoding import Block
-from clearcube.raster.profile import Grid, Profile
-from clearcube.raster.scene import Scene
+from clearcube.raster.encoding import Block, Encoding
+from clearcube.raster.profile import Grid
+from clearcube.raster.scene import Read, Scene
 from clearcube.raster.window import Window
 
-_MOST_GROWTH = 4  # of the first scene's area, over and above that of the others
+
+def with_bands(scene: Scene, bands: Sequence[int]) -> Scene:
+    """Those of its bands, in that order."""
+    profile = scene.profile
+    if list(bands) == list(range(len(profile.bands))):
+        return scene
+    alpha = profile.encoding.alpha
+    chosen = replace(
+        profile, bands=tuple(profile.bands[band] for band in bands), encoding=replace(profile.encoding, alpha=None)
+    )
+    gap_bands = len(bands) if scene.gap_bands > 1 else max(scene.gap_bands, alpha is not None)
+    return replace(
+        scene, profile=chosen, read=partial(_read_bands, scene.read, list(bands), alpha), gap_bands=gap_bands
+    )
 
 
-def on_one_grid(scenes: Sequence[Scene]) -> list[Scene]:
-    """The scenes on the union of their extents. Their pixels must coincide, as those of one Landsat path do."""
-    first = scenes[0].profile.grid
-    places = [_place(scene, scenes[0]) for scene in scenes]
-    tops, lefts, bottoms, rights = zip(*places, strict=True)
-    union = Window(min(tops), min(lefts), max(bottoms), max(rights))
-    if union.area > _MOST_GROWTH * sum(place.area for place in places):
-        far = max(zip(scenes, places, strict=True), key=lambda pair: abs(pair[1].top) + abs(pair[1].left))[0]
-        raise InputError(f"{far.name}: lies far from {scenes[0].name}; give fine images of one place")
-    grid = first if union == first.window else first.part(union)
-    return [
-        scene if place == union else _extended(scene, grid, place.within(union))
-        for scene, place in zip(scenes, places, strict=True)
-    ]
-
-
-def _place(scene: Scene, first: Scene) -> Window:
-    """Where the scene lies among the first one's pixels."""
-    grid, reference = scene.profile.grid, first.profile.grid
-    place = reference.locate(grid) if grid.transform and reference.transform else reference.window
-    if not place or place.shape != grid.window.shape:
-        raise InputError(f"{scene.name}: has other pixels than {first.name}; warp the fine images to one grid")
-    if len(scene.profile.bands) != len(first.profile.bands):
-        counts = f"has {len(scene.profile.bands)} bands, but {first.name} has {len(first.profile.bands)}"
-        raise InputError(f"{scene.name}: {counts}; give fine images with the same bands")
-    return place
-
-
-def _extended(scene: Scene, grid: Grid, place: Window) -> Scene:
+def extended(scene: Scene, grid: Grid, place: Window) -> Scene:
+    """On a larger grid, among whose pixels it has that place."""
+    if place == grid.window:
+        return scene
     profile, gap_bands = replace(scene.profile, grid=grid), max(scene.gap_bands, 1)
     return replace(scene, profile=profile, read=partial(_read_extended, scene, place, gap_bands), gap_bands=gap_bands)
+
+
+def mosaicked(scenes: Sequence[Scene]) -> Scene:
+    """Scenes with one grid and the same bands as one, in physical units. Where several have data, it is their mean."""
+    if len(scenes) == 1:
+        return scenes[0]
+    dtype = np.result_type(np.float32, *(scene.profile.encoding.dtype for scene in scenes))
+    bands = tuple(replace(band, scale=1.0, offset=0.0) for band in scenes[0].profile.bands)
+    return Scene(
+        scenes[0].name,
+        replace(scenes[0].profile, bands=bands, encoding=Encoding(dtype, np.nan)),
+        partial(_read_mean, scenes, dtype),
+        tuple(file for scene in scenes for file in scene.files),
+        decoding_bytes=max(scene.decoding_bytes for scene in scenes),
+        resident_bytes=sum(scene.resident_bytes for scene in scenes),
+    )
+
+
+def _read_bands(read: Read, bands: list[int], alpha: int | None, window: Window) -> Block:
+    values, hidden = read(window)
+    block = Block(values[bands], hidden if hidden is None or len(hidden) == 1 else hidden[bands])
+    return block if alpha is None else block.hiding(values[[alpha]] == 0)
 
 
 def _read_extended(scene: Scene, place: Window, gap_bands: int, window: Window) -> Block:
@@ -58,30 +66,10 @@ def _read_extended(scene: Scene, place: Window, gap_bands: int, window: Window) 
     return Block(values, hidden)
 
 
-@dataclass(frozen=True)
-class Stack:
-    """Scenes on one grid, with the same bands."""
-
-    scenes: Sequence[Scene]
-
-    @cached_property
-    def physical(self) -> "Physical":
-        return Physical([scene.profile for scene in self.scenes])
-
-    def read(self, window: Window) -> Array:
-        return self.physical([scene.read(window) for scene in self.scenes])
-
-
-@dataclass(frozen=True)
-class Physical:
-    """Gives (scene, band, row, column) from a block of each. Unlike a stack, it carries no pixels to a worker."""
-
-    profiles: Sequence[Profile]
-
-    @cached_property
-    def dtype(self) -> np.dtype:
-        return np.result_type(np.float32, *(profile.encoding.dtype for profile in self.profiles))
-
-    def __call__(self, blocks: Sequence[Block]) -> Array:
-        cubes = [profile.physical(block) for profile, block in zip(self.profiles, blocks, strict=True)]
-        return np.stack(cubes, dtype=self.dtype)
+def _read_mean(scenes: Sequence[Scene], dtype: np.dtype, window: Window) -> Block:
+    total, count = np.zeros((2, len(scenes[0].profile.bands), *window.shape), dtype)
+    for scene in scenes:
+        cube = scene.profile.physical(scene.read(window))
+        np.add(total, cube, out=total, where=(known := cube == cube))
+        count += known
+    return Block(np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0))

@@ -1,11 +1,11 @@
 """From a series and a fusion method to each date's arrays or files."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,24 @@ from clearcube.engine.task import difference_profile
 from clearcube.errors import OptionError
 from clearcube.io import dates as dating
 from clearcube.io.series import names_cube, series_cube
-from clearcube.io.staging import Journal
 from clearcube.io.target import Target, check_targets
 from clearcube.methods import find_method, make_method, takes
-from clearcube.methods.fuse import Fuser, Predictor
-from clearcube.methods.fuse.dates import AtDates
+from clearcube.methods.fuse import Fuser
+from clearcube.methods.fuse.dates import AtDates, Fits, Quality
+from clearcube.methods.fuse.findings import findings
+from clearcube.methods.fuse.series import Neighbours
 from clearcube.metrics import Validation
 from clearcube.raster import Array
+from clearcube.raster.encoding import Encoding
 from clearcube.raster.gaps import result_encoding
-from clearcube.raster.profile import Profile
+from clearcube.raster.profile import Band, Profile
 from clearcube.raster.scene import Indexed, Scene
 from clearcube.raster.window import Window
+from clearcube.run.dependence import Dependence
 from clearcube.run.job import Job
+from clearcube.run.ledger import Ledger
 from clearcube.run.provenance import Provenance
-from clearcube.run.units import Unit, output_folders, unfinished, write
+from clearcube.run.units import Unit, output_folders, write
 from clearcube.run.validation import withhold_each
 from clearcube.run.writing import Writing
 from clearcube.sources.arrays import require_xarray, series_like
@@ -44,6 +48,8 @@ FUSED = "fused"
 _REACH = 16  # days beyond the first and last image
 _MOST_DATES = 16  # in one pass: beyond that, what they share no longer counts
 _FORMATS = {"tif": "tif", "geotiff": "tif", "envi": "hdr", "bsq": "bsq", "bil": "bil", "bip": "bip", "npy": "npy"}
+Results = dict[str, dict[date, Any]]
+"""Files or arrays, by the outputs' names."""
 
 
 def make_fuser(name: str, options: Mapping[str, object], device: str | None, workers: int) -> Fuser:
@@ -75,149 +81,172 @@ class Fusion:
     ) -> object:
         """What `fuse` returns."""
         out, report = (None if path is None else Path(path) for path in (folder, page))
-        days, name = self._days(dates), self.inputs.stack.scenes[0].name
+        days, inputs, overwrite = self._days(dates), self.inputs, self.writing.overwrite
         if (suffix := _FORMATS.get(format.lower().lstrip("."))) is None:
             raise OptionError(f"--format is {format!r}; choose from: {', '.join(_FORMATS)}")
         if out is None and self.writing.cog:
-            raise OptionError(f"{name}: a COG needs a folder out; give `out`")
-        if out is None and not isinstance(self.inputs.given, Mapping):
-            require_xarray(name)
-        if out and names_cube(out):
-            if suffix != "tif":
-                raise OptionError(f"{out}: its name gives its format; leave out --format")
-            return self._to_cube(days, out, report, validated)
-        with output_folders([out] if out else []):
+            raise OptionError(f"{inputs.model.name}: a COG needs a folder out; give `out`")
+        if out is None and not isinstance(inputs.given, Mapping):
+            require_xarray(inputs.model.name)
+        if (is_cube := bool(out and names_cube(out))) and suffix != "tif":
+            raise OptionError(f"{out}: its name gives its format; leave out --format")
+        with output_folders([] if out is None else [out.parent if is_cube else out]):
             pages = [Target.for_page(report)] if report else []
-            profiles, results = self._to_files(days, out, suffix, pages) if out else self._to_arrays(days, pages)
-        validation = self._reviewed(report, validated, results, profiles)
-        if out:
-            Journal(out).close()
-        if validated:
-            validated(validation)
-        return (
-            results[FUSED] if out else series_like(self.inputs.given, results, profiles, self.inputs.reading.variable)
-        )
+            if out is None:
+                check_targets(pages, self._files, overwrite=overwrite)
+                results = self._to_arrays(days, profiles := self._profiles(masks=False))
+                self._review(results, profiles, report, validated)
+                return series_like(inputs.given, results, profiles, inputs.reading.variable)
+            if not is_cube:
+                masks = Target.for_scene(out / f"{FUSED}.{suffix}").holds_masks
+                results = self._to_files(days, profiles := self._profiles(masks=masks), out, suffix, pages, overwrite)
+                self._review(results, profiles, report, validated)
+                return results[FUSED]
+            check_targets(
+                [target := Target.for_scene(out, cog=self.writing.cog), *pages], self._files, overwrite=overwrite
+            )
+            profiles = self._profiles(masks=False)
+            stamped = {name: self._history.stamped(profile) for name, profile in profiles.items()}
+            with series_cube(target, stamped, overwrite=overwrite) as cube:
+                cube.join(results := self._to_files(days, profiles, cube.folder, "tif", [], True))
+                self._review(results, profiles, report, validated)
+            return dict.fromkeys(days, out)
 
-    def _to_cube(
-        self, days: list[date], out: Path, report: Path | None, validated: Callable[[list[Validation]], object] | None
-    ) -> dict[date, Path]:
-        with output_folders([out.parent]):
-            target, pages = Target.for_scene(out, cog=self.writing.cog), [Target.for_page(report)] if report else []
-            check_targets([target, *pages], self.inputs.files, overwrite=self.writing.overwrite)
-            with series_cube(target, self._profiles(masks=False), overwrite=self.writing.overwrite) as cube:
-                profiles, results = self._to_files(days, cube.folder, "tif", [], for_cube=True)
-                cube.join(results)
-                validation = self._reviewed(report, validated, results, profiles)
-        if validated:
-            validated(validation)
-        return dict.fromkeys(days, out)
+    def _to_arrays(self, days: list[date], profiles: Mapping[str, Profile]) -> Results:
+        arrays: dict[str, Any] = {}
+        for _, job, share in self._passes(days, profiles):
+            arrays |= job.arrays(share)
+        return {name: {day: arrays[f"{name}_{day}"] for day in days} for name in profiles}
 
-    def _reviewed(
-        self, report: Path | None, validated: object, results: Mapping[str, Any], profiles: Mapping[str, Profile]
-    ) -> list[Validation]:
-        """The validation if it is wanted, with the report written."""
-        if not (report or validated):
-            return []
-        validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
-        if report:
-            self._report(report, results[FUSED], profiles[FUSED], validation)
-        return validation
+    def _to_files(
+        self,
+        days: list[date],
+        profiles: Mapping[str, Profile],
+        folder: Path,
+        suffix: str,
+        pages: list[Target],
+        overwrite: bool,
+    ) -> Results:
+        """A date that an earlier run made with the same options is kept, or redone if it has gained inputs."""
+        dependence, cog = Dependence(self.inputs), self.writing.cog
+        ledger = Ledger(folder, f"{self._history.text} {cog}", dependence)
+        stems = {day: [f"{name}_{day}" for name in profiles] for day in days}
+        targets = {stem: Target.for_scene(folder / f"{stem}.{suffix}", cog=cog) for day in days for stem in stems[day]}
+        ours = set(filter(ledger.has, targets.values()))
+        check_targets([*targets.values(), *pages], self._files, overwrite=overwrite, ours=ours)
+        missing = [day for day in days if not all(ledger.is_current(targets[stem]) for stem in stems[day])]
+        if kept := len(days) - len(missing):
+            logger.warning("%s: keeping the %d result(s) of an earlier run", folder, kept)
+        for group, job, share in self._passes(missing, profiles):
+            lines = {day: dependence.line(day.toordinal(), self._neighbours(day.toordinal())) for day in group}
+            ledger.inputs = {targets[stem].data.name: lines[day] for day in group for stem in stems[day]}
+            keys = {day: ledger.options and f"{ledger.options} {lines[day]}" for day in group}
+            units = [Unit({stem: targets[stem] for stem in stems[day]}, keys[day]) for day in group]
+            write(job, units, share, ledger, overwrite=overwrite)
+        return {name: {day: targets[f"{name}_{day}"].data for day in days} for name in profiles}
 
-    def _report(self, path: Path, results: Mapping[date, Any], profile: Profile, validation: list[Validation]) -> None:
+    def _passes(self, days: list[date], profiles: Mapping[str, Profile]) -> Iterator[tuple[list[date], Job, Resources]]:
+        """As many dates in each pass over the fine images as the budget allows without costing a worker."""
+        start = 0
+        while start < len(days):
+            job, count = self._job(days[start : start + 1], profiles), 1
+            workers = job.schedule(self.resources).workers
+            with suppress(OptionError):
+                while count < min(_MOST_DATES, len(days) - start):
+                    longer = self._job(days[start : start + 2 * count], profiles)
+                    if longer.schedule(self.resources).workers < workers:
+                        break
+                    job, count = longer, min(2 * count, len(days) - start)
+            yield days[start : start + count], job, self.resources.share(start, count, len(days))
+            start += count
+
+    def _job(self, days: list[date], profiles: Mapping[str, Profile]) -> Job:
+        method = AtDates(self._fits, {day.toordinal(): self._neighbours(day.toordinal()).days for day in days})
+
+        def dated(profile: Profile, day: date) -> Profile:
+            fine = [date.fromordinal(each) for each in method.neighbours[day.toordinal()]]
+            tags = {**profile.tags, dating.TAG: str(day)}
+            return self._history.adding({"fine": fine}).stamped(replace(profile, tags=tags))
+
+        outputs = {f"{name}_{day}": dated(profile, day) for day in days for name, profile in profiles.items()}
+        return Job([self.inputs.scenes[day] for day in method.fine_days], method, outputs)
+
+    def _review(
+        self,
+        results: Results,
+        profiles: Mapping[str, Profile],
+        report: Path | None,
+        validated: Callable[[list[Validation]], object] | None,
+    ) -> None:
+        """Say what was found, and validate if that is wanted."""
+        found = findings(self.inputs.series)
+        for sentence in found.values():
+            logger.warning("%s", sentence)
+        if report or validated:
+            validation = withhold_each(self.inputs, self.fuser, replace(self.resources, progress=None))
+            if report:
+                self._report(report, results[FUSED], profiles[FUSED], found, validation)
+            if validated:
+                validated(validation)
+
+    def _report(
+        self,
+        path: Path,
+        results: Mapping[date, Any],
+        profile: Profile,
+        found: Mapping[str, str],
+        validation: list[Validation],
+    ) -> None:
         from clearcube.run.reporting import series as pages
         from clearcube.run.reporting.common import write_page
 
         series, reading = self.inputs.series, self.inputs.reading
 
         def open_fused(day: date) -> Scene:
-            found = results[day]
-            return load(found) if is_path(found) else Scene(str(day), profile, Indexed(found))
+            return load(results[day]) if is_path(results[day]) else Scene(str(day), profile, Indexed(results[day]))
 
         def read_coarse(day: date, window: Window) -> Array:
-            rows, columns = (np.arange(window[axis], window[axis + 2]) // series.ratio for axis in (0, 1))
-            return series.coarse(day.toordinal())[:, rows][..., columns]
+            assert series.timeline
+            image = series.timeline.load(int(series.timeline.days.searchsorted(day.toordinal())))
+            places = series.blocks.indices(*(np.arange(*ends) + 0.5 for ends in (window[::2], window[1::2])))
+            gains = 1 if series.timeline.gains is None else series.timeline.gains[:, None, None]
+            return np.asarray(image.reshape(len(image), -1)[:, places] * gains, np.float32)
 
-        observed = dict(zip(map(date.fromordinal, series.days), self.inputs.stack.scenes, strict=True))
+        observed = {date.fromordinal(day): scene for day, scene in self.inputs.scenes.items()}
         dates = pages.Dates(
-            list(results), open_fused, observed, list(map(date.fromordinal, series.timeline.days)), read_coarse
+            list(results), open_fused, observed, list(map(date.fromordinal, self.inputs.coarse)), read_coarse
         )
-        findings, part = (
-            getattr(self._predictor(), "findings", {}),
-            reading.window is not None or reading.bounds is not None,
-        )
+        part = reading.window is not None or reading.bounds is not None
         local = replace(self.resources, progress=None, cluster=None)
-        page = pages.series_page(self._history, dates, profile, findings, validation, local, part=part)
+        page = pages.series_page(self._history, dates, profile, found, validation, local, part=part)
         write_page(path, page, overwrite=self.writing.overwrite)
 
-    def _to_arrays(self, days: list[date], pages: list[Target]) -> tuple[dict[str, Profile], dict[str, Any]]:
-        check_targets(pages, self.inputs.files, overwrite=self.writing.overwrite)
-        profiles = self._profiles(masks=False)
-        arrays: dict[str, Any] = {}
-        for _, job, share in self._passes(days, profiles):
-            arrays |= job.arrays(share)
-        return profiles, {name: {day: arrays[f"{name}_{day}"] for day in days} for name in profiles}
-
-    def _to_files(
-        self, days: list[date], folder: Path, suffix: str, pages: list[Target], *, for_cube: bool = False
-    ) -> tuple[dict[str, Profile], dict[str, Any]]:
-        inputs, journal, cog = self.inputs, Journal(folder), self.writing.cog
-        key = self._history.key(inputs.sources, inputs.files)
-        key = key and f"{key} {inputs.dates} {days} {cog}"
-
-        def unit(day: date) -> Unit:
-            stems = (f"{name}_{day}" for name in self.fuser.outputs)
-            return Unit({stem: Target.for_scene(folder / f"{stem}.{suffix}", cog=cog) for stem in stems}, key)
-
-        units, overwrite = {day: unit(day) for day in days}, self.writing.overwrite or for_cube
-        missing = unfinished(units, journal, inputs.files, pages=pages, overwrite=overwrite)
-        profiles = self._profiles(masks=not for_cube and units[days[0]].targets[f"{FUSED}_{days[0]}"].holds_masks)
-        for group, job, share in self._passes(missing, profiles):
-            write(job, [units[day] for day in group], share, journal, overwrite=overwrite)
-        return profiles, {name: {day: units[day].targets[f"{name}_{day}"].data for day in days} for name in profiles}
-
-    def _passes(self, days: list[date], profiles: Mapping[str, Profile]) -> Iterator[tuple[list[date], Job, Resources]]:
-        """As many dates in each pass over the fine images as the budget allows without costing a worker."""
-
-        def workers(count: int) -> int:
-            return self._job(days[:count], profiles).schedule(self.resources).workers
-
-        most, count = workers(1), 1
-        with suppress(OptionError):
-            while count < min(_MOST_DATES, len(days)) and workers(2 * count) == most:
-                count *= 2
-        for start in range(0, len(days), count):
-            group = days[start : start + count]
-            yield group, self._job(group, profiles), self.resources.share(start, len(group), len(days))
-
-    def _job(self, days: Sequence[date], profiles: Mapping[str, Profile]) -> Job:
-        ordinals = [day.toordinal() for day in days]
-        method = AtDates(self._predictor, self.inputs.tiling(self.fuser), self.inputs.series.days, ordinals)
-        outputs = {
-            f"{name}_{day}": replace(profile, tags={**profile.tags, dating.TAG: str(day)})
-            for day in days
-            for name, profile in profiles.items()
-        }
-        return Job(self.inputs.stack.scenes, method, outputs)
+    @cached_property
+    def _fits(self) -> Fits:
+        return Fits(self.fuser, self.inputs.series)
 
     @cached_property
-    def _predictor(self) -> Callable[[], Predictor]:
-        return cache(partial(self.fuser.fit, self.inputs.series))
+    def _neighbours(self) -> Callable[[int], Neighbours]:
+        return cache(self.inputs.series.neighbours)
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return self.inputs.files
 
     @cached_property
     def _history(self) -> Provenance:
         return self.provenance.adding(self.inputs.options | {"dtype": self.writing.type})
 
     def _days(self, dates: Dates | None) -> list[date]:
-        series, method = self.inputs.series, self.provenance.options["method"]
-        known = np.hstack([series.days, series.timeline.days])
-        first, last = (date.fromordinal(day) for day in (known.min(), known.max()))
-        days = [date.fromordinal(day) for day in series.timeline.days] if dates is None else listed_dates(dates)
+        inputs, method = self.inputs, self.provenance.options["method"]
+        first, last = (date.fromordinal(pick([*inputs.fine, *inputs.coarse])) for pick in (min, max))
+        days = list(map(date.fromordinal, inputs.coarse or inputs.fine)) if dates is None else listed_dates(dates)
         for day in days:
-            if not known.min() - _REACH <= day.toordinal() <= known.max() + _REACH:
+            if max((first - day).days, (day - last).days) > _REACH:
                 raise OptionError(
-                    f"--dates has {day}, but the images run from {first} to {last}; add coarse images of that time"
+                    f"--dates has {day}, but the images run from {first} to {last}; add images of that time"
                 )
-        beyond = [day for day in days if not self.fuser.reaches(series.days, day.toordinal())]
+        beyond = [day for day in days if not self.fuser.reaches(inputs.series, day.toordinal())]
         if beyond and (dates is not None or beyond == days):
             raise OptionError(
                 f"{method} needs a fine image before and after {beyond[0]}; add one, or use --method auto"
@@ -227,9 +256,8 @@ class Fusion:
         return sorted(set(days) - set(beyond))
 
     def _profiles(self, *, masks: bool) -> dict[str, Profile]:
-        """Of each of a date's outputs. They follow the first fine image that can mark gaps, or else the first."""
-        scenes = self.inputs.stack.scenes
-        model = next((scene for scene in scenes if scene.profile.encoding.nodata is not None), scenes[0])
+        """Of each of a date's outputs."""
+        model = self.inputs.model
         encoding = result_encoding(model, self.writing.type, self.inputs.reading.nodata, masks=masks)
 
         def undated(tags: Mapping[str, str]) -> dict[str, str]:
@@ -237,5 +265,11 @@ class Fusion:
 
         domains = {name: undated(tags) for name, tags in model.profile.domains.items()}
         fused = replace(model.profile, encoding=encoding, tags=undated(model.profile.tags), domains=domains)
-        profiles = {FUSED: fused, "uncertainty": difference_profile(fused)}
-        return {name: self._history.stamped(profiles[name]) for name in self.fuser.outputs}
+        classes = {
+            "flag_values": " ".join(str(each.value) for each in Quality),
+            "flag_meanings": " ".join(each.name.lower() for each in Quality),
+        }
+        bands = tuple(Band(band.name, band.wavelength, band.fwhm) for band in fused.bands)
+        quality = replace(fused, bands=bands, encoding=Encoding(np.dtype("uint8"), 0), tags={**fused.tags, **classes})
+        profiles = {FUSED: fused, "uncertainty": difference_profile(fused), "quality": quality}
+        return {name: profiles[name] for name in self.fuser.outputs}

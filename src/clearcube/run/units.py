@@ -42,7 +42,8 @@ def write(
 ) -> None:
     """One pass of a job, whose outputs are those of the units."""
     targets = {name: target for unit in units for name, target in unit.targets.items()}
-    ordered, resumption = [targets[name] for name in job.outputs], Resumption(units[0].key, journal)
+    ordered, keys = [targets[name] for name in job.outputs], [unit.key or "" for unit in units]
+    resumption = Resumption(" ".join(keys) if all(keys) else None, journal)
     with create(ordered, list(job.outputs.values()), resumption, overwrite=overwrite) as destination:
         job.write(destination, resources)
 

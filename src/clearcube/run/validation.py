@@ -4,7 +4,6 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from clearcube.engine.task import MapCell
 from clearcube.methods import takes
 from clearcube.methods.contract import Tiling
 from clearcube.methods.fuse import Fuser
-from clearcube.methods.fuse.dates import AtDates
+from clearcube.methods.fuse.dates import AtDates, Fits
 from clearcube.methods.fuse.linear import Linear
 from clearcube.metrics import Scores, Validation
 from clearcube.raster import Array
@@ -33,15 +32,18 @@ def withhold_each(inputs: Inputs, fuser: Fuser, resources: Resources) -> list[Va
     """Leave-one-out. A date is left out if the method cannot reach it, or if no other shows any of its ground."""
     if takes(fuser, "uncertainty"):
         fuser = replace(fuser, uncertainty=True)  # type: ignore[type-var]
-    days, quiet, found = inputs.series.days, replace(resources, progress=None), []
+    days, quiet, found = inputs.series.days.tolist(), replace(resources, progress=None), []
     for index, day in enumerate(days):
-        reached = len(days) > 1 and fuser.reaches(np.delete(days, index), day)
-        if reached and (baseline := _Holdout.of(inputs, index, Linear(), quiet).scores()):
-            holdout = _Holdout.of(inputs, index, fuser, quiet)
-            scores = holdout.scores()
-            assert scores  # it predicts the same samples
-            coverage = holdout.coverage() if "uncertainty" in fuser.outputs else None
-            found.append(Validation(date.fromordinal(day), scores, baseline, coverage))
+        others = inputs.series.without(day)
+        neighbours = others.neighbours(day).days
+        if neighbours and fuser.reaches(others, day):
+            linear, own = (AtDates(Fits(method, others), {day: neighbours}) for method in (Linear(), fuser))
+            if baseline := _Holdout.of(inputs, day, linear, quiet).scores():
+                holdout = _Holdout.of(inputs, day, own, quiet)
+                scores = holdout.scores()
+                assert scores  # it predicts the same samples
+                coverage = holdout.coverage() if "uncertainty" in fuser.outputs else None
+                found.append(Validation(date.fromordinal(day), scores, baseline, coverage))
         if resources.progress:
             resources.progress(index + 1, len(days))
     return found
@@ -51,17 +53,16 @@ def withhold_each(inputs: Inputs, fuser: Fuser, resources: Resources) -> list[Va
 class _Holdout:
     scenes: Sequence[Scene]
     images: "_Images"
-    ratio: int
+    ratio: float
     tiling: Tiling
     resources: Resources
 
     @classmethod
-    def of(cls, inputs: Inputs, index: int, fuser: Fuser, resources: Resources) -> "_Holdout":
-        scenes, others = inputs.stack.scenes, inputs.series.without(index)
-        method = AtDates(partial(fuser.fit, others), inputs.tiling(fuser), others.days, [inputs.series.days[index]])
-        job = Job([*scenes[:index], *scenes[index + 1 :]], method, {})
+    def of(cls, inputs: Inputs, day: int, method: AtDates, resources: Resources) -> "_Holdout":
+        job, truth = Job([inputs.scenes[each] for each in method.fine_days], method, {}), inputs.scenes[day]
         job.schedule(resources)  # refuses a budget that is too small before any work
-        return cls(scenes, _Images(job.fit(), index, scenes[index].profile), others.ratio, job.tiling, resources)
+        images = _Images(job.fit(), truth.profile, inputs.series.offset(day))
+        return cls([truth, *job.inputs], images, inputs.series.blocks.ratio, job.tiling, resources)
 
     def scores(self) -> Scores | None:
         return compare(self.scenes, self.images.pair, None, self.ratio, self.resources, self.tiling)
@@ -74,15 +75,15 @@ class _Holdout:
 @dataclass(frozen=True)
 class _Images:
     task: MapCell
-    index: int
-    """Of the withheld image, among the blocks."""
     profile: Profile
+    offset: float
+    """Both are the withheld image's, which comes first among the blocks."""
 
     def __call__(self, blocks: list[Block], context: Window, core: Window) -> Array:
         """The prediction, the truth, and the method's other outputs."""
-        cells = self.task.cells([*blocks[: self.index], *blocks[self.index + 1 :]], context)
+        cells = self.task.cells(blocks[1:], context)
         predicted, *others = self.task.model.map(cells, core)
-        return np.array([predicted, self.profile.physical(blocks[self.index].crop(core)), *others], np.float64)
+        return np.array([predicted, self.profile.physical(blocks[0].crop(core)) - self.offset, *others], np.float64)
 
     def pair(self, blocks: list[Block], context: Window, core: Window) -> Array:
         return self(blocks, context, core)[:2]

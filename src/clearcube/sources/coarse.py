@@ -1,114 +1,164 @@
-"""A coarse scene as it comes, brought to the fine bands and to blocks of fine pixels."""
+"""Coarse scenes as they come. The first one's own pixels become the blocks, so that none of them is resampled."""
 
+import logging
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from clearcube.errors import InputError, OptionError, band_number
-from clearcube.io.warping import warped, window_under
-from clearcube.ops.blocks import block_means
+from clearcube.errors import InputError, OptionError
+from clearcube.ops.blocks import NODE_STEP, Blocks, means_of, node_places
 from clearcube.raster import Array
-from clearcube.raster.profile import Grid, Profile
-from clearcube.raster.scene import Scene, array_scene
+from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
+from clearcube.sources.placing import Placing
 
+logger = logging.getLogger(__name__)
+
+_LEAST_RATIO, _LARGEST_RATIO = 1.5, 500
 _STRIP_SAMPLES = 2**22
-_WAVELENGTH_LEEWAY = 0.08
-_MEND = "give --band-map, with the coarse band for each fine one"
+_POINTS_ACROSS = 6  # a block, at which a scene on another grid is looked up
+_POINTS_SIDE = 512
 
 
-def matching_bands(scene: Scene, fine: Profile, band_map: Sequence[int] | None) -> list[int]:
-    """The scene's band for each fine one."""
-    count, wanted = len(scene.profile.bands), len(fine.bands)
-    if band_map is not None:
-        if len(band_map) != wanted or not all(0 <= band < count for band in band_map):
+class Lattice(NamedTuple):
+    """The blocks, and how the coarse scenes are brought onto them."""
+
+    blocks: Blocks
+    placing: Placing
+    factor: float
+    """How many of the first scene's pixels span a block."""
+
+    @classmethod
+    def of(cls, scenes: Sequence[Scene], placing: Placing, ratio: float | None, most: int) -> "Lattice":
+        """From the scenes of one date, with no more than about `most` blocks."""
+        scene, nodes = next(_overlapping(scenes, placing))
+        size = _pixel_size(nodes)
+        phase = np.zeros(2)
+        if ratio is None:
+            ratio, phase = (size, phase) if size >= _LEAST_RATIO else _resampled(scene, nodes, size)
+        if not _LEAST_RATIO <= ratio <= _LARGEST_RATIO:
             raise OptionError(
-                f"{scene.name}: --band-map must name one of its {count} bands for each of {wanted} fine ones"
+                f"{scene.name}: {ratio:g} fine pixels span one of its own; "
+                f"that --ratio must be from 2 to {_LARGEST_RATIO}"
             )
-        return list(band_map)
-    theirs, ours = scene.profile.nanometres, fine.nanometres
-    if theirs is None or ours is None:
-        if count != wanted:
-            raise InputError(
-                f"{scene.name}: has {count} bands for {wanted} fine ones, and no wavelengths to match; {_MEND}"
+        if np.isnan(nodes).any():  # its pixels are torn apart, as sinusoidal ones are at 180 degrees
+            return cls(Blocks.squares(placing.part, max(ratio, math.sqrt(placing.part.area / most))), placing, 1)
+        factor = 1 if size >= _LEAST_RATIO > ratio / size else ratio / size
+        factor = round(factor) if abs(factor - round(factor)) < 0.01 * factor else factor
+        blocks = _spanning((nodes - phase[:, None, None]) / factor, placing.part)
+        if (merged := math.ceil(math.sqrt(math.prod(blocks.shape) / most))) > 1:
+            logger.warning(
+                "%s: the fine images are so large that its pixels are averaged %d by %d", scene.name, merged, merged
             )
-        return list(range(count))
-    distances = abs(theirs / ours[:, None] - 1)
-    for band in np.flatnonzero(distances.min(axis=1) > _WAVELENGTH_LEEWAY):
-        raise InputError(
-            f"{scene.name}: has no band near {ours[band]:g} nm, for fine band {band_number(band)}; {_MEND}"
-        )
-    return [int(band) for band in distances.argmin(axis=1)]
+            blocks = _spanning((nodes - phase[:, None, None]) / (factor := factor * merged), placing.part)
+        return cls(blocks, placing, factor)
+
+    def image(self, scenes: Sequence[Scene]) -> Array:
+        """The mosaic of one date's scenes, in physical units. Only what is needed is read."""
+        dtype = np.result_type(np.float32, *(scene.profile.encoding.dtype for scene in scenes))
+        sums, areas = totals = np.zeros((2, len(scenes[0].profile.bands), *self.blocks.shape), dtype)
+        for scene, nodes in _overlapping(scenes, self.placing):
+            corners = (nodes - self.factor * self.blocks.nodes).reshape(2, -1)
+            on_lattice = np.ptp(corners, axis=1).max() < 0.05 * self.factor
+            for part, more in self._read(scene, corners.mean(axis=1)) if on_lattice else self._looked_up(scene, nodes):
+                totals[:, *part.slices] += more
+        return means_of(sums, areas)
+
+    def _read(self, scene: Scene, corner: Array) -> Iterator[tuple[Window, Array]]:
+        """A scene whose rows and columns are the blocks'. These start at `corner` among its pixels."""
+        corner = np.where(abs(corner - corner.round()) < 0.05, corner.round(), corner)
+        end = corner + self.factor * np.array(self.blocks.shape)
+        whole = Window(*map(math.floor, corner), *map(math.ceil, end))
+        if not (window := whole.overlap(scene.profile.grid.window)):
+            return
+        squares = Blocks(self.blocks.shape, (node_places(whole) - (corner % 1)[:, None, None]) / self.factor)
+        height = max(_STRIP_SAMPLES // (len(scene.profile.bands) * window.shape[1]), 1)
+        for top in range(window.top, window.bottom, height):
+            strip = window._replace(top=top, bottom=min(top + height, window.bottom))
+            layers = _weighted(scene.profile.physical(scene.read(strip)))
+            exact = self.factor == 1 and not (corner % 1).any()
+            yield (strip.within(whole), layers) if exact else squares.sums(layers, strip.within(whole))
+
+    def _looked_up(self, scene: Scene, nodes: Array) -> Iterator[tuple[Window, Array]]:
+        """A scene on another grid: its nearest pixels at points all over the fine images, averaged as those are."""
+        own, grid = Blocks(scene.profile.grid.window.shape, nodes), scene.profile.grid
+        step = max(int(self.blocks.ratio / _POINTS_ACROSS), 1)
+        points = Window(0, 0, *self.placing.part.shape).coarsened(step)
+        lines = node_places(points) * step
+        blocks = Blocks(self.blocks.shape, self.blocks.places(lines[0, :, 0], lines[1, 0]))
+        for cell in (cell for row in points.split(_POINTS_SIDE) for cell in row):
+            places = own.places(*((np.arange(*ends) + 0.5) * step for ends in (cell[::2], cell[1::2])))
+            inside = ((places >= 0) & (places < np.reshape(grid.window.shape, (2, 1, 1)))).all(axis=0)
+            if inside.any():
+                rows, columns = places[:, inside].astype(int)
+                window = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+                cube = scene.profile.physical(scene.read(window))
+                values = np.full((len(cube), *cell.shape), np.nan, cube.dtype)
+                values[:, inside] = cube[:, rows - window.top, columns - window.left]
+                yield blocks.sums(_weighted(values), cell)
 
 
-def find_ratio(scene: Scene, fine: Grid) -> float:
-    """How many fine pixels span one of the sensor's."""
-    grid, fine = _placed(scene, fine)
-    size = _pixel_size(scene.name, grid, fine)
-    if size >= 1.5:
-        return size
-    # A scene that was resampled by nearest neighbour repeats each of its pixels.
-    middle = Window(grid.rows // 2, grid.columns // 2, grid.rows // 2, grid.columns // 2).grown(256, grid.window)
-    values = scene.floats(middle)
-    runs = []
-    for lines in (values, values.swapaxes(1, 2)):
-        line, place = np.nonzero((abs(np.diff(lines)) > 0).any(axis=0))
-        runs.append(np.diff(place)[np.diff(line) == 0])
-    lengths = np.hstack(runs)
-    if not len(lengths) or (lengths == 1).mean() > 0.2:
-        raise OptionError(
-            f"{scene.name}: has pixels as small as the fine ones; give --ratio, how many span one of the sensor's"
-        )
-    return size * float(np.median(lengths))
+def _weighted(cube: Array) -> Array:
+    """(2, band, row, column): the values with 0 in the gaps, and 1 where there are any."""
+    return np.array([np.where(known := cube == cube, cube, 0), known], cube.dtype)
 
 
-def on_blocks(scene: Scene, bands: list[int], fine: Grid, part: Window, ratio: int) -> Array:
-    """Those bands in physical units, as means over blocks of a part of the fine grid. Only what is needed is read."""
-    grid, fine = _placed(scene, fine)
-    if grid.matches(fine):
-        return _reduced(scene, bands, part, ratio)
-    blocks = fine.part(part).in_blocks(ratio)
-    if grid.matches(blocks):
-        return _reduced(scene, bands, grid.window, 1)
-    if not (window := window_under(grid, blocks)):
-        raise InputError(f"{scene.name}: does not overlap the fine images; check its georeferencing")
-    factor = max(int(ratio / _pixel_size(scene.name, grid, fine) / 3), 1)  # what is left keeps the warp exact enough
-    means = array_scene(_reduced(scene, bands, window, factor))
-    placed = replace(means, profile=replace(means.profile, grid=grid.part(window).in_blocks(factor)))
-    return warped(placed, blocks).read(blocks.window).values
+def _overlapping(scenes: Sequence[Scene], placing: Placing) -> Iterator[tuple[Scene, Array]]:
+    """The scenes that reach the fine images, each with the nodes' places in it."""
+    found = [(scene, nodes) for scene in scenes for nodes in placing.nodes(scene)]
+    if not found:
+        raise InputError(f"{scenes[0].name}: does not overlap the fine images; check its georeferencing")
+    return iter(found)
 
 
-def _placed(scene: Scene, fine: Grid) -> tuple[Grid, Grid]:
-    """Both grids with transforms. Where either has none, they are taken to cover the same ground."""
+def _spanning(nodes: Array, part: Window) -> Blocks:
+    """Those of the blocks that the part lies on."""
+    lines = (np.append(np.arange(0, size, NODE_STEP), size) for size in part.shape)
+    places = Blocks((1, 1), nodes).places(*lines)
+    first, last = np.floor(places.min(axis=(1, 2)) + 0.01), np.ceil(places.max(axis=(1, 2)) - 0.01)
+    rows, columns = np.maximum(last - first, 1).astype(int).tolist()
+    return Blocks((rows, columns), nodes - first[:, None, None])
+
+
+def _pixel_size(nodes: Array) -> float:
+    """The side, in fine pixels, of a square as large as one of the scene's pixels."""
+    (a, c), (b, d) = np.diff(nodes, axis=1)[..., 1:], np.diff(nodes, axis=2)[:, 1:]
+    areas = abs(a * d - b * c)
+    return float(NODE_STEP / np.sqrt(np.median(areas[areas > 0]))) if (areas > 0).any() else math.inf
+
+
+def _resampled(scene: Scene, nodes: Array, size: float) -> tuple[float, Array]:
+    """For a scene with pixels as small as the fine ones: the ratio, and where among them one of the sensor's starts."""
     grid = scene.profile.grid
-    if grid.transform and fine.transform:
-        return grid, fine
-    sizes = fine.rows / grid.rows, fine.columns / grid.columns
-    for whole in {round(sizes[0]), round(sizes[1]), math.ceil(max(sizes))} - {0}:
-        if fine.window.coarsened(whole) == grid.window:
-            sizes = whole, whole
-    if abs(sizes[0] / sizes[1] - 1) > 0.05:
-        raise InputError(
-            f"{scene.name}: it or the fine images have no transform, and their shapes differ; georeference both"
-        )
-    plain = Grid(fine.rows, fine.columns, (1, 0, 0, 0, -1, 0))
-    return replace(plain, rows=grid.rows, columns=grid.columns, transform=(sizes[1], 0, 0, 0, -sizes[0], 0)), plain
-
-
-def _pixel_size(name: str, grid: Grid, fine: Grid) -> float:
-    """The side, in fine pixels, of a square as large as one of the grid's pixels."""
-    corners = grid.pixels_of(fine, fine.rows / 2 + np.array([0, 1, 0]), fine.columns / 2 + np.array([0, 0, 1]))
-    (a, b), (c, d) = corners[:, 1:] - corners[:, :1]
-    if not abs(a * d - b * c) > 0:
-        raise InputError(f"{name}: its CRS does not reach the fine images; check the georeferencing of both")
-    return float(abs(a * d - b * c) ** -0.5)
-
-
-def _reduced(scene: Scene, bands: list[int], window: Window, factor: int) -> Array:
-    height = max(_STRIP_SAMPLES // (len(scene.profile.bands) * window.shape[1] * factor), 1) * factor
-    tops = range(window.top, window.bottom, height)
-    strips = (window._replace(top=top, bottom=min(top + height, window.bottom)) for top in tops)
-    cubes = (scene.profile.physical(scene.read(strip))[bands] for strip in strips)
-    return np.concatenate([cube if factor == 1 else block_means(cube, factor)[0] for cube in cubes], axis=1)
+    row, column = np.clip(np.nanmedian(nodes, axis=(1, 2)), 0, grid.window.shape).astype(int).tolist()
+    middle = Window(row, column, row, column).grown(256, grid.window)
+    values = scene.floats(middle)
+    steps = [np.diff(values.swapaxes(1, 2)), np.diff(values)]
+    edges = [np.nonzero((abs(each) > 0).any(axis=0)) for each in steps]
+    runs = np.hstack([np.diff(place)[np.diff(line) == 0] for line, place in edges])
+    if len(runs) and (runs == 1).mean() < 0.2:  # nearest neighbour repeats each pixel
+        run = round(float(np.median(runs)))
+        starts = [
+            np.bincount((place + 1 + start) % run, minlength=1)
+            for (_, place), start in zip(edges, middle, strict=False)
+        ]
+        return size * run, np.array([counts.argmax() for counts in starts], float)
+    # Interpolation leaves slopes that are alike over about one of the sensor's pixels.
+    slopes = [np.nan_to_num(each) for each in steps]
+    slopes = [each - each.mean(axis=(1, 2), keepdims=True) for each in slopes if each.size]
+    power = sum(np.vdot(each, each) for each in slopes)
+    for lag in range(1, min(middle.shape) // 2):
+        if sum(np.vdot(each[..., lag:], each[..., :-lag]) for each in slopes) <= 0.3 * power:
+            if size * lag < 3:
+                break
+            logger.warning(
+                "%s: was resampled; taking its sensor's pixel as %d fine ones, which --ratio can change",
+                scene.name,
+                size * lag,
+            )
+            return size * lag, np.zeros(2)
+    raise OptionError(
+        f"{scene.name}: has pixels as small as the fine ones; give --ratio, how many span one of the sensor's"
+    )

@@ -1,39 +1,41 @@
 """The user's fine and coarse images, as a series that a method can take."""
 
-import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import groupby
 
 import numpy as np
 
 from clearcube.engine.budget import Resources
-from clearcube.errors import InputError, OptionError
-from clearcube.io.location import Location
+from clearcube.errors import InputError, NoDataError, OptionError
 from clearcube.io.products import Request
 from clearcube.io.scenes import files_of
-from clearcube.methods.contract import Tiling
-from clearcube.methods.fuse import Fuser
-from clearcube.methods.fuse.series import Series, Timeline
+from clearcube.methods.fuse.offsets import hidden_offset
+from clearcube.methods.fuse.series import MOST_NEIGHBOURS, Series, block_cubes
+from clearcube.methods.fuse.survey import Survey
+from clearcube.methods.fuse.timeline import Timeline
+from clearcube.ops.blocks import Blocks
 from clearcube.raster import Array
-from clearcube.raster.crs import same_crs
 from clearcube.raster.scene import Scene
-from clearcube.raster.stack import Stack, on_one_grid
+from clearcube.raster.stack import with_bands
 from clearcube.raster.views import cropped
-from clearcube.sources.coarse import find_ratio, matching_bands, on_blocks
+from clearcube.raster.window import Window
+from clearcube.sources.coarse import Lattice
 from clearcube.sources.dated import dated, dated_masks, load_coarse, masked, shared_out
+from clearcube.sources.fine import aligned, without_zeros
 from clearcube.sources.masks import Mask
+from clearcube.sources.matching import coarse_bands
+from clearcube.sources.placing import Placing
 from clearcube.sources.scenes import load, part_of, refuse_part
-from clearcube.sources.survey import survey
+from clearcube.sources.survey import Surveys
 from clearcube.sources.types import Box, SeriesSource, Source, is_path
 
-logger = logging.getLogger(__name__)
-
-_MOST_BANDS, _MOST_FINE_DATES, _LARGEST_RATIO = 40, 200, 500
-_MOST_BLOCKS = 1_000_000
-_CACHE_BYTES = 2**26  # of coarse images
+_MOST_BANDS, _MOST_FINE_SCENES = 40, 2000
+_BLOCK_BYTES = 2**30  # for all cubes of blocks. It is fixed, so that the budget never changes a result
+_LONE_SIDE, _LONE_BLOCKS = 16, 10  # a block without coarse images, unless that leaves fewer across the scene
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,21 @@ class SeriesReading:
 
 @dataclass(frozen=True)
 class Inputs:
+    """Days are ordinals."""
+
     series: Series
-    stack: Stack
-    sources: list[Source]
-    dates: list[date | None]
-    """The sources' own. Both list the fine images, the coarse ones and then the masks."""
-    files: list[str]
-    """Those that no output may replace."""
+    scenes: dict[int, Scene]
+    """The fine images, one for each day, on one grid and with the same bands."""
+    model: Scene
+    """Its profile holds the values of them all."""
+    first_day: Callable[[], int]
+    """That of the fine image against which the others' offsets are measured."""
+    fine: dict[int, list[Source]]
+    coarse: dict[int, list[Source]]
+    masks: list[Mask]
     given: SeriesSource
     """The fine series, as the caller gave it."""
     reading: SeriesReading
-    masks: list[Mask]
 
     @property
     def options(self) -> dict[str, object]:
@@ -70,102 +76,112 @@ class Inputs:
         reading, endings = self.reading, dict.fromkeys(mask.ending for mask in self.masks)
         return vars(reading) | {
             "band_map": None if reading.band_map is None else [band + 1 for band in reading.band_map],
-            "mask": f"{len(self.masks)} raster(s){''.join(endings)}" if self.masks else None,
-            "fine": [date.fromordinal(day) for day in self.series.days],
+            "mask": f"given{''.join(endings)}" if self.masks else None,
         }
 
-    def tiling(self, fuser: Fuser) -> Tiling:
-        """The method's, and the coarse images that are kept at hand."""
-        tiling = fuser.tiling(self.series)
-        cached = min(_CACHE_BYTES, len(self.series.timeline.days) * self.series.block_bytes)
-        return tiling._replace(held_bytes=tiling.held_bytes + cached)
+    @property
+    def files(self) -> list[str]:
+        """Those that no output may replace."""
+        files = [name for scene in self.scenes.values() for name in scene.files]
+        files += [name for mask in self.masks for name in mask.files]
+        return files + [name for day in self.coarse for name in self.coarse_files(day)]
+
+    def coarse_files(self, day: int) -> list[str]:
+        return [name for source in self.coarse[day] if is_path(source) for name in files_of(source)]
 
 
-def open_series(fine: SeriesSource, coarse: SeriesSource, reading: SeriesReading, resources: Resources) -> Inputs:
+def open_series(
+    fine: SeriesSource, coarse: SeriesSource | None, reading: SeriesReading, resources: Resources
+) -> Inputs:
     """Coarse images are opened only when they are needed."""
     refuse_part(fine, reading.window, reading.bounds)
-    fine_sources, coarse_sources = _by_date(fine, "--fine"), _by_date(coarse, "--coarse")
-    masks = dated_masks(reading.mask, reading.channel_axis)
-    if len(fine_sources) > _MOST_FINE_DATES:
-        raise OptionError(
-            f"--fine has {len(fine_sources)} dates, over the limit of {_MOST_FINE_DATES}; split the series"
-        )
+    fine_sources, coarse_sources = _by_day(fine, "--fine"), {} if coarse is None else _by_day(coarse, "--coarse")
+    if (count := sum(map(len, fine_sources.values()))) > _MOST_FINE_SCENES:
+        raise OptionError(f"--fine has {count:,} scenes, over the limit of {_MOST_FINE_SCENES:,}; split the series")
+    if coarse is None and (reading.ratio is not None or reading.band_map is not None):
+        raise OptionError("--ratio and --band-map describe the coarse images; give --coarse, or leave them out")
 
-    def open_fine(day: date) -> Scene:
+    def open_fine(day: date, source: Source) -> Scene:
         request = Request(reading.variable, clear=True)
-        return load(fine_sources[day], None, reading.nodata, f"the fine array of {day}", request, reading.channel_axis)
-
-    def open_coarse(day: date) -> Scene:
-        variable, name = reading.variable if reading.band_map is None else None, f"the coarse array of {day}"
-        return load_coarse(coarse_sources[day], reading.nodata, name, variable, reading.channel_axis)
-
-    def any_coarse(day: date | None) -> Scene | None:
-        return open_coarse(day or min(coarse_sources)) if day is None or day in coarse_sources else None
-
-    unmasked = [(day, open_fine(day)) for day in fine_sources]
-    fine_masks, coarse_masks = shared_out(masks, unmasked, any_coarse)
-    scenes = [masked(scene, day, fine_masks) for day, scene in unmasked]
-    first = scenes[0]
-    for scene in scenes:
-        if not same_crs(scene.profile.grid.crs, first.profile.grid.crs):
-            raise InputError(f"{scene.name}: has another CRS than {first.name}; warp the fine images to one grid")
-    if len(first.profile.bands) > _MOST_BANDS:
-        raise InputError(f"{first.name}: has more than the limit of {_MOST_BANDS} bands; fuse them in groups")
-    scenes = on_one_grid(scenes)
-    whole, part = scenes[0].profile.grid, part_of(scenes[0], reading.window, reading.bounds)
-    stack = Stack([cropped(scene, part) for scene in scenes])
-    profile, coarse_items = stack.scenes[0].profile, list(coarse_sources.items())
+        return load(source, None, reading.nodata, f"the fine array of {day}", request, reading.channel_axis)
 
     @lru_cache(maxsize=1)
-    def coarse_scene(index: int) -> Scene:
-        return masked(open_coarse(day := coarse_items[index][0]), day, coarse_masks)
+    def open_coarse(day: date) -> list[Scene]:
+        variable, name = reading.variable if reading.band_map is None else None, f"the coarse array of {day}"
+        sources = coarse_sources.get(day.toordinal(), [])
+        return [load_coarse(source, reading.nodata, name, variable, reading.channel_axis) for source in sources]
 
-    nearest = min(range(len(coarse_items)), key=lambda index: abs(coarse_items[index][0] - next(iter(fine_sources))))
-    sample = coarse_scene(nearest)
-    side = _block_side(find_ratio(sample, whole) if reading.ratio is None else reading.ratio, stack.scenes[0])
-    block_bytes = stack.physical.dtype.itemsize * len(profile.bands) * profile.grid.window.coarsened(side).area
+    def any_coarse(day: date | None) -> Scene | None:
+        return next(iter(open_coarse(day or date.fromordinal(min(coarse_sources, default=1)))), None)
 
-    @lru_cache(maxsize=max(_CACHE_BYTES // block_bytes, 2))
-    def coarse_image(index: int) -> Array:
-        scene = coarse_scene(index)
-        return on_blocks(scene, matching_bands(scene, profile, reading.band_map), whole, part, side)
+    unmasked = [
+        (day := date.fromordinal(key), open_fine(day, each)) for key in fine_sources for each in fine_sources[key]
+    ]
+    masks = dated_masks(reading.mask, reading.channel_axis)
+    fine_masks, coarse_masks = shared_out(masks, unmasked, any_coarse)
+    by_date, whole = aligned([(day, masked(scene, day, fine_masks)) for day, scene in unmasked])
+    if len(whole.profile.bands) > _MOST_BANDS:
+        raise InputError(f"{whole.name}: has more than the limit of {_MOST_BANDS} bands; fuse them in groups")
+    part = part_of(whole, reading.window, reading.bounds)
+    scenes, model = {day.toordinal(): cropped(scene, part) for day, scene in by_date.items()}, cropped(whole, part)
 
-    days, coarse_days = (np.array([day.toordinal() for day in sources]) for sources in (fine_sources, coarse_sources))
-    timeline = Timeline(sample.name, coarse_days, coarse_image)
-    series = Series(
-        days,
-        len(profile.bands),
-        profile.grid.window,
-        side,
-        stack.read,
-        lambda: survey(stack, side, resources),
-        timeline,
-    )
-    sources = [*fine_sources.values(), *coarse_sources.values(), *(mask.source for mask in masks)]
-    files = [name for scene in scenes for name in scene.files] + [name for mask in masks for name in mask.files]
-    files += [name for each in coarse_sources.values() if is_path(each) for name in files_of(each)]
-    dates = [*fine_sources, *coarse_sources, *(mask.day for mask in masks)]
-    return Inputs(series, stack, sources, dates, files, fine, reading, masks)
+    def coarse_scenes(ordinal: int) -> list[Scene]:
+        found = (masked(scene, day, coarse_masks) for day in [date.fromordinal(ordinal)] for scene in open_coarse(day))
+        return [without_zeros(with_bands(each, coarse_bands(each, model.profile, reading.band_map))) for each in found]
 
-
-def _block_side(ratio: float, fine: Scene) -> int:
-    if not 1.5 <= ratio <= _LARGEST_RATIO:
-        raise OptionError(
-            f"{fine.name}: {ratio:g} of its pixels span a coarse one; that --ratio must be from 2 to {_LARGEST_RATIO}"
-        )
-    least = math.ceil(math.sqrt(fine.profile.grid.window.area / _MOST_BLOCKS))
-    if least > round(ratio):
-        logger.warning("%s: is so large that the coarse images are averaged to %d of its pixels", fine.name, least)
-    return max(round(ratio), least)
+    held, fitting = block_cubes(len(scenes), len(coarse_sources))
+    cube_bytes, window = 4 * len(model.profile.bands), model.profile.grid.window
+    most = _BLOCK_BYTES // (cube_bytes * (held + fitting))
+    if coarse_sources:
+        days, sample = np.array(list(coarse_sources)), coarse_scenes(nearest_day(coarse_sources, min(scenes)))
+        lattice = Lattice.of(sample, Placing(whole.profile.grid, part), reading.ratio, most)
+        kept = min(len(scenes), MOST_NEIGHBOURS) + 2
+        blocks = lattice.blocks
+        timeline = Timeline(sample[0].name, days, lambda place: lattice.image(coarse_scenes(int(days[place]))), kept)
+    else:
+        side = max(min(_LONE_SIDE, min(window.shape) // _LONE_BLOCKS), math.ceil(math.sqrt(window.area / most)), 2)
+        blocks, timeline = Blocks.squares(window, side), None
+    surveys = Surveys(scenes, blocks, resources, held * cube_bytes * math.prod(blocks.shape))
+    series, first_day = _harmonised(scenes, blocks, surveys, timeline)
+    return Inputs(series, scenes, model, first_day, fine_sources, coarse_sources, masks, fine, reading)
 
 
-def _by_date(given: SeriesSource, role: str) -> dict[date, Source]:
-    found: dict[date, Source] = {}
-    for day, source in dated(given, role):
-        if day in found:
-            name, other = (
-                Location.of(each) if is_path(each) else f"an array in {role}" for each in (source, found[day])
-            )
-            raise InputError(f"{name}: is of {day}, and so is {other}; give one file with all bands for each date")
-        found[day] = source
-    return found
+def nearest_day(days: dict[int, list[Source]], day: int) -> int:
+    return min(days, key=lambda other: abs(other - day))
+
+
+def _harmonised(
+    scenes: dict[int, Scene], blocks: Blocks, surveys: Surveys, timeline: Timeline | None
+) -> tuple[Series, Callable[[], int]]:
+    """The series without the offsets that some of its fine images have, and the day that those are measured from."""
+    profile = next(iter(scenes.values())).profile
+
+    @cache
+    def first_day() -> int:
+        for day in scenes:
+            if surveys(day).shares.any():
+                return day
+        name = next(iter(scenes.values())).name
+        raise NoDataError(f"{name}: no fine image has a valid pixel; check the nodata values and masks")
+
+    @cache
+    def offset(day: int) -> float:
+        first = first_day()
+        coarse = (lambda: (timeline.at(day), timeline.at(first))) if timeline else None
+        return 0 if day == first else hidden_offset(surveys(day), surveys(first), coarse)
+
+    def survey(day: int) -> Survey:
+        found, shift = surveys(day), offset(day)
+        return found._replace(means=found.means - shift, samples=found.samples - shift) if shift else found
+
+    def read(day: int, window: Window) -> Array:
+        cube: Array = scenes[day].profile.physical(scenes[day].read(window)) - offset(day)
+        return cube
+
+    days = np.array(list(scenes))
+    return Series(days, len(profile.bands), profile.grid.window, blocks, read, survey, offset, timeline), first_day
+
+
+def _by_day(given: SeriesSource, role: str) -> dict[int, list[Source]]:
+    groups = groupby(dated(given, role), lambda pair: pair[0])
+    return {day.toordinal(): [source for _, source in pairs] for day, pairs in groups}

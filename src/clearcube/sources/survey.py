@@ -1,44 +1,68 @@
-"""One pass over the fine images, for what a fusion method is fitted on."""
+"""One pass over each fine image when it is first needed, for what a fusion method is fitted on."""
 
-import math
+import pickle
+import weakref
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
 from clearcube.engine.budget import Resources, schedule
 from clearcube.engine.stream import stream
-from clearcube.errors import NoDataError
+from clearcube.errors import OutputError
 from clearcube.methods.contract import Tiling
-from clearcube.methods.fuse import cell_side
-from clearcube.methods.fuse.series import Survey
+from clearcube.methods.fuse.survey import Part, Survey, Totals
+from clearcube.ops.blocks import Blocks
 from clearcube.raster.encoding import Block
-from clearcube.raster.stack import Stack
+from clearcube.raster.profile import Profile
+from clearcube.raster.scene import Scene
 from clearcube.raster.window import Window
 
+IN_MEMORY = 2**25  # bytes of surveys; more go to a temporary file
+_CELL = 512
 
-def survey(stack: Stack, ratio: int, resources: Resources) -> Survey:
-    dates, (bands, _, _) = len(stack.scenes), stack.scenes[0].profile.shape
-    shape = (dates, bands, *stack.scenes[0].profile.grid.window.coarsened(ratio).shape)
-    pairs = (bands, dates, dates)
-    total = Survey(
-        np.empty(shape, stack.physical.dtype),
-        np.empty(shape, np.float32),
-        np.zeros(pairs),
-        np.zeros(pairs),
-        np.zeros(pairs[:2]),
-    )
 
-    def task(blocks: list[Block], context: Window, _: Window) -> tuple[Window, Survey]:
-        return context.coarsened(ratio), Survey.of(stack.physical(blocks), ratio)
+class Surveys:
+    """By day. `held` is the memory that the rest of the run holds meanwhile."""
 
-    def take(_: Window, cells: list[tuple[Window, Survey]]) -> None:
-        for place, part in cells:
-            total.means[:, *place.slices], total.shares[:, *place.slices] = part.means, part.shares
-            for sums, more in zip(total[2:], part[2:], strict=True):
-                sums += more
+    def __init__(self, scenes: Mapping[int, Scene], blocks: Blocks, resources: Resources, held: int) -> None:
+        self._scenes, self._blocks, self._resources, self._held = (
+            scenes,
+            blocks,
+            replace(resources, progress=None),
+            held,
+        )
+        self._store = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+        self._places: dict[int, int] = {}
+        weakref.finalize(self, self._store.close)
 
-    cell = math.ceil(cell_side(dates, bands) / ratio) * ratio
-    tiling = Tiling(cell, 0, 6 * stack.physical.dtype.itemsize * dates * bands, held_bytes=2 * total.means.nbytes)
-    stream(stack.scenes, task, schedule(stack.scenes, tiling, 0, resources), 0, take, None)
-    if not total.shares.any():
-        raise NoDataError(f"{stack.scenes[0].name}: no fine image has a valid pixel; check the nodata values and masks")
-    return total
+    def __call__(self, day: int) -> Survey:
+        if day in self._places:
+            self._store.seek(self._places[day])
+            survey: Survey = pickle.load(self._store)
+            return survey
+        survey, place = self._take(self._scenes[day]), self._store.seek(0, 2)
+        try:
+            pickle.dump(survey, self._store)
+        except OSError as error:
+            raise OutputError(
+                f"the temporary folder cannot be written ({error.strerror}); make room, or set TMPDIR"
+            ) from error
+        self._places[day] = place
+        return survey
+
+    def _take(self, scene: Scene) -> Survey:
+        profile, dtype = scene.profile, np.result_type(scene.profile.encoding.dtype, np.float32)
+        totals = Totals(len(profile.bands), dtype, self._blocks, profile.grid.window)
+        tiling = Tiling(_CELL, 0, 4 * dtype.itemsize * (len(profile.bands) + 1), held_bytes=self._held)
+        plan = schedule([scene], tiling, 0, self._resources)
+        stream(
+            [scene], partial(_part, profile, self._blocks), plan, 0, lambda _, parts: [*map(totals.add, parts)], None
+        )
+        return totals.survey
+
+
+def _part(profile: Profile, blocks: Blocks, cell: list[Block], context: Window, _: Window) -> Part:
+    return Part.of(profile.physical(cell[0]), context, blocks, profile.grid.window)

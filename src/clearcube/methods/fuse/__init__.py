@@ -1,16 +1,34 @@
 """Methods that predict a fine image for a date, and what such a method is."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from clearcube.methods.contract import Tiling
 from clearcube.methods.fuse.series import Series
+from clearcube.ops.bounds import Bounds
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
 
+class Prepared(NamedTuple):
+    """What the predictions from the same fine dates share, in one cell."""
+
+    values: Array
+    """(date, band, row, column)."""
+    rejected: Array
+    """(date, row, column): the pixels that are not believed."""
+
+
+Preparation = Callable[[Array, Window], Prepared]
+"""Takes a cell's (date, band, row, column) fine values, and its place."""
+
+
 class Prediction(Protocol):
-    """A method's plan for one date. It can be pickled, and several threads may call it at once."""
+    """A method's model of one date. It can be pickled, and several threads may call it at once."""
+
+    @property
+    def bounds(self) -> Bounds | None:
+        """What keeps its images physical."""
 
     def map(self, prepared: Array, context: Window, core: Window) -> tuple[Array, ...]:
         """The image in the core of a cell, and its standard deviation if that was asked for.
@@ -19,17 +37,13 @@ class Prediction(Protocol):
         """
 
 
-Preparation = Callable[[Array, Window], Array]
-"""From a cell's (date, band, row, column) fine values, and its place, to what the predictions for all dates share."""
-
-
 class Predictor(Protocol):
-    """A method that has been fitted to a series."""
+    """A method that has been fitted to some neighbouring fine dates."""
 
     @property
     def prepare(self) -> Preparation: ...
 
-    def plan(self, day: int) -> Prediction: ...
+    def at(self, day: int) -> Prediction: ...
 
 
 class Fuser(Protocol):
@@ -39,14 +53,14 @@ class Fuser(Protocol):
     def outputs(self) -> tuple[str, ...]:
         """The names of the images that it gives for each date."""
 
-    def reaches(self, days: Array, day: int) -> bool:
-        """Whether fine images of these days let it predict that one."""
+    def reaches(self, series: Series, day: int) -> bool:
+        """Whether it can predict that day."""
 
     def tiling(self, series: Series) -> Tiling: ...
 
-    def fit(self, series: Series) -> Predictor: ...
+    def fit(self, series: Series, days: tuple[int, ...]) -> Predictor: ...
 
 
-def cell_side(dates: int, bands: int) -> int:
-    """A cell of all dates and bands holds a few million samples at most."""
-    return next((side for side in (256, 128, 64) if dates * bands * side**2 <= 2**22), 32)
+def cell_side(bands: int) -> int:
+    """A cell of all neighbouring dates and all bands holds some million samples at most."""
+    return 256 if bands <= 10 else 128

@@ -1,88 +1,235 @@
-"""Each fine image as a smooth level, which a coarse image can see, plus detail. Neither has gaps."""
+"""The fine images near a day, screened, each as a smooth level that a coarse image can see, plus detail."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from clearcube.methods.fuse import Prepared
+from clearcube.methods.fuse.matching import unit_gains
+from clearcube.methods.fuse.outliers import FLOOR, SEED, centre, some_blocks, zeroed
+from clearcube.methods.fuse.screening import Pairs, against_neighbours, lone_gain, pair_gains
 from clearcube.methods.fuse.series import Series
-from clearcube.ops.blocks import surface_at, surface_through
+from clearcube.methods.fuse.survey import sample_lines
+from clearcube.methods.fuse.timeline import CYCLE
+from clearcube.ops.blocks import Blocks
+from clearcube.ops.bounds import Bounds
 from clearcube.ops.filters import box_sum, filled
-from clearcube.ops.time import interpolated
+from clearcube.ops.statistics import median
+from clearcube.ops.time import RandomWalk, linear_weights, pull
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
-NUGGET = 25.0
-"""What one acquisition's own haze, light and noise are worth, in days of change on the ground."""
+GROUND_NUGGET = 4
+"""Days: the most that a fine image's mean is taken to stray. More would mistake the seasons for noise."""
+_REJECTED = 0.3  # the contour of the rejected blocks that is their edge, a little outside them
+_INDEX_SCALE = 10_000  # at which indices and reflectances are stored, often without saying so
 
 
-@dataclass(frozen=True)
-class Layers:
-    """Levels and details are in standard units: each band less its centre, over its spread."""
+class Units(NamedTuple):
+    """Standard units: each band less its centre, over its spread. Both are (band, 1, 1)."""
 
-    ratio: int
     centre: Array
     spread: Array
-    """Both are (band, 1, 1)."""
-    levels: Array
-    """(date, band, row, column): block means."""
-    surfaces: Array
-    """The coefficients of the smooth surfaces through them."""
-    likeness: Array
-    slopes: Array
-    """Both are (band, date, date): how well one date's detail stands in for another's, and by what factor."""
 
     @classmethod
-    def of(cls, series: Series) -> "Layers":
-        means, shares, products, squares, counts = series.survey
-        shown = np.nan_to_num(means)
-        weight = shares / np.maximum(shares.sum(axis=(0, 2, 3), keepdims=True, dtype=np.float64), 1e-9)
-        centre = np.einsum("dbrc,dbrc->b", shown, weight)[:, None, None].astype(means.dtype)
-        among = np.einsum("dbrc,dbrc->b", (shown - centre) ** 2, weight)
-        del shown, weight
-        within = squares.trace(axis1=1, axis2=2) / np.maximum(counts.sum(axis=1), 1)
-        spread = np.sqrt(among + within)[:, None, None]
-        spread = np.where(spread > 1e-6 * abs(centre) * (means.itemsize == 4), spread, 1).astype(means.dtype)
-        levels = ((means - centre) / spread).astype(np.float32)
-        for band in np.flatnonzero((shares < 0.5).any(axis=(0, 2, 3))):
-            coarse = ((series.partners[:, band] - centre[band]) / spread[band]).astype(np.float32)
-            levels[:, band] = _completed(levels[:, band], shares[:, band], coarse, series.days)
-        tiny = 1e-12 * spread.astype(float) ** 2
-        explained = np.clip(products * abs(products) / ((squares + tiny) * (squares.mT + tiny)), 1e-3, 0.98)
-        likeness, slopes = explained / (1 - explained) ** 2, products / (squares.mT + tiny)
-        surfaces = surface_through(levels, series.ratio)
-        return cls(series.ratio, centre, spread, levels, surfaces, likeness.astype("f"), slopes.astype("f"))
+    def of(cls, samples: Array) -> "Units":
+        """From (date, band, 1, pixel). The spread is robust, unless most values are the same."""
+        values = samples.swapaxes(0, 1).reshape(samples.shape[1], -1)
+        values = values[:, :: len(samples)] if not np.isnan(values[:, :: len(samples)]).all(axis=1).any() else values
+        middle = zeroed(median(values))[:, None]
+        distances = np.sort(abs(values - middle), axis=1)
+        count = (distances == distances).sum(axis=1, keepdims=True)
+        usual, most = (np.take_along_axis(distances, place, 1) for place in (count * 2 // 3, count - 1))
+        least = 1e-6 * abs(middle) * (values.itemsize == 4)
+        spread = np.where(usual > least, usual, np.where(most > least, most, 1))
+        return cls(middle[..., None], spread[..., None].astype(values.dtype))
 
-    def standard(self, cubes: Array) -> Array:
+    def apply(self, cubes: Array) -> Array:
         scaled: Array = cubes - self.centre
         scaled /= self.spread
         return scaled.astype(np.float32, copy=False)
 
-    def details(self, stack: Array, context: Window) -> Array:
-        """Where a date has no data, the dates most like it stand in."""
-        details = self.standard(stack)
-        details -= surface_at(self.surfaces, self.ratio, context)
+    def undo(self, cube: Array) -> Array:
+        restored: Array = cube * self.spread
+        restored += self.centre
+        return restored
+
+
+class Moments(NamedTuple):
+    """Of the details of several dates, over the pixels that each two share. All are (band, date, date)."""
+
+    products: Array
+    squares: Array
+    """Of the first date."""
+    counts: Array
+
+    @classmethod
+    def of(cls, samples: Array) -> "Moments":
+        """From (band, date, pixel), with NaN for nodata."""
+        values, known = zeroed(samples), (samples == samples).astype(np.float32)
+        return cls(*(part.astype(float) for part in (values @ values.mT, values**2 @ known.mT, known @ known.mT)))
+
+    @property
+    def correlations(self) -> Array:
+        correlations: Array = self.products / (np.sqrt(self.squares * self.squares.mT) + 1e-12)
+        return correlations
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """Turns a cell of the fine images into their details in standard units, without gaps."""
+
+    blocks: Blocks
+    units: Units
+    surfaces: Array
+    """(date, band, row, column): the coefficients of the smooth surfaces through the levels."""
+    rejected: Array
+    """(date, row, column): blocks."""
+    likeness: Array
+    slopes: Array
+    """Both are (band, date, date): how well one date's detail stands in for another's, and by what factor."""
+
+    def __call__(self, stack: Array, context: Window) -> Prepared:
+        details = self.units.apply(stack)
+        details -= self.blocks.surface(self.surfaces, context)
+        rejected = np.zeros((len(stack), *context.shape), bool)
+        near = self.rejected[self.blocks.under(context).slices]
+        for date in np.flatnonzero(near.any(axis=(1, 2))):
+            rejected[date] = self.blocks.surface(self.rejected[date], context) > _REJECTED
+            np.copyto(details[date], np.nan, where=rejected[date])
         gaps = np.isnan(details)
         for band in np.flatnonzero(gaps.any(axis=(0, 2, 3))):
-            known = np.where(gaps[:, band], 0, details[:, band])
-            support = np.tensordot(self.likeness[band], (~gaps[:, band]).astype(np.float32), 1)
-            others = np.tensordot(self.likeness[band] * self.slopes[band], known, 1) / (support + 1e-12)
-            np.copyto(details[:, band], others, where=gaps[:, band])
-        return details
+            places = np.flatnonzero(gaps[:, band].any(axis=0))
+            flat = details[:, band].reshape(len(stack), -1)
+            values = flat.take(places, axis=1)
+            known = values == values
+            support = self.likeness[band] @ known.astype(np.float32) + 1e-12
+            others = self.likeness[band] * self.slopes[band] @ np.where(known, values, 0) / support
+            flat[:, places] = np.where(known, values, others)
+        return Prepared(details, rejected)
 
 
-def _completed(means: Array, shares: Array, coarse: Array, days: Array) -> Array:
-    """One band's (date, row, column) means. A gap gets the coarse value, corrected as on other dates and nearby."""
-    mismatch = np.nan_to_num(means - coarse)
-    trust = np.where(np.isnan(means - coarse), 0, shares**2)
-    totals, weights = ((mismatch * trust).sum(axis=(1, 2), keepdims=True), trust.sum(axis=(1, 2), keepdims=True))
-    offsets = (totals + 1e-6 * totals.sum() / (weights.sum() + 1e-12)) / (weights + 1e-6)
-    nearness = ((1 - np.eye(len(days))) * (NUGGET / (abs(days - days[:, None]) + NUGGET)) ** 2).astype(np.float32)
-    usual = np.tensordot(nearness, (mismatch - offsets) * trust, 1) / (np.tensordot(nearness, trust, 1) + 1e-6)
-    guess = coarse + offsets + usual
-    for image, day in zip(guess, days, strict=True):
-        if np.isnan(image).any():
-            np.copyto(image, interpolated(means, days, day), where=np.isnan(image))
-    error = np.nan_to_num(means - filled(guess))
-    guess += box_sum(box_sum(error * shares)) / (box_sum(box_sum(shares)) + 8)
-    completed: Array = guess + np.minimum(2 * shares, 1) * np.nan_to_num(means - guess)
-    return completed
+class Layers:
+    """Everything here is in standard units, and (date, band, row, column) on the blocks unless it says otherwise."""
+
+    def __init__(self, series: Series, days: tuple[int, ...]) -> None:
+        self.series, self.days = series, np.array(days)
+        means, shares, samples = _surveyed(series, days)
+        self.units, self._samples = Units.of(samples), samples
+        self.partners = self._matched(means, shares)
+        """The coarse series' estimate for each fine day."""
+        levels = self.units.apply(means)
+        del means
+        self._zero, self._pair_gains = self.units.apply(0 * self.units.centre), np.zeros((len(days), 1, 1, 1), "f")
+        if self.partners is not None and series.bands > 2:
+            self._pair_gains = pair_gains(levels - self._zero, self.partners - self._zero)
+            for partner, level, gain in zip(self.partners, levels, self._pair_gains, strict=True):
+                if abs(gain) > 1e-4:
+                    partner -= gain * filled(level - self._zero)
+
+        self.unseen = shares.max(axis=0) == 0
+        """(band, row, column): the blocks that no date shows."""
+        ground = np.maximum(shares.max(axis=0).sum(axis=(1, 2)), 1e-9)
+        rejected = self._screened(levels, shares, np.maximum(shares.sum(axis=(1, 2, 3)) / ground.sum(), 1e-3))
+        np.copyto(levels, np.nan, where=rejected[:, None])
+        self.shares = shares * ~rejected[:, None]
+        self.cover = np.maximum(self.shares.sum(axis=(2, 3)) / ground, 1e-3).mean(axis=1)
+        """(date,): the share of the ground that has data."""
+
+        places = series.blocks.indices(*(lines + 0.5 for lines in sample_lines(series.window))).ravel()
+        details = self.units.apply(samples)[:, :, 0] - levels.reshape(*levels.shape[:2], -1)[..., places]
+        self.moments = moments = Moments.of(details.swapaxes(0, 1))
+        self.levels = levels if self.shares.min() > 0.999 else self._completed(levels)
+        explained = np.clip(moments.correlations * abs(moments.correlations), 1e-3, 0.98)
+        likeness, slopes = explained / (1 - explained) ** 2, moments.products / (moments.squares.mT + 1e-12)
+        surfaces = series.blocks.through(self.levels)
+        self.details = Details(series.blocks, self.units, surfaces, rejected, likeness.astype("f"), slopes.astype("f"))
+
+    def coarse(self, day: int) -> Array:
+        """The coarse series' estimate for any day, without a brightness that only its view angle gives it."""
+        assert self.series.timeline
+        assert self.partners is not None
+        image = self._standard(self.series.timeline.at(day))
+        if self.series.bands > 2:
+            weights = linear_weights(self.days, day).astype(np.float32)
+            ground = np.tensordot(weights, self.levels, 1) - self._zero
+            image -= np.tensordot(pull(self.days, day), self._pair_gains, 1).astype(np.float32) * ground
+            if not self.series.timeline.is_dense(day):
+                change = image - np.tensordot(weights, self.partners, 1)
+                image -= lone_gain(change, ground, abs(self.days - day).min()) * ground
+        return image
+
+    def bounds(self, coarse: Array | None) -> Bounds:
+        """Those of the fine images, unless much of a coarse one lies beyond them, as with the first frost."""
+        sample = self._samples
+        if coarse is not None and self.partners is not None:
+            apart = median(centre(self.partners - self.levels).T).T
+            ordered = np.sort(some_blocks(coarse - np.where(abs(apart) > SEED, apart, 0)))  # it may have another zero
+            places = (ordered == ordered).sum(axis=1, keepdims=True) * np.array([0.05, 0.95])
+            ends = self.units.undo(np.take_along_axis(ordered, places.astype(int), 1)[:, None] + (FLOOR, -FLOOR))
+            sample = np.dstack([*sample, ends.astype(sample.dtype)])[None]
+        largest = np.fmax.reduce(abs(sample), axis=(0, 2, 3))[:, None, None]
+        scale = np.where(largest > _INDEX_SCALE / 2, _INDEX_SCALE, 1).astype(sample.dtype)
+        bounds = Bounds.of(sample / scale)
+        return Bounds(bounds.low * scale, bounds.high * scale)
+
+    def _standard(self, coarse: Array) -> Array:
+        return self.units.apply(coarse * self._gains)
+
+    def _matched(self, means: Array, shares: Array) -> Array | None:
+        if not (timeline := self.series.timeline):
+            return None
+        partners = np.stack([timeline.at(day) for day in self.days.tolist()])
+        whole = np.where(shares > 0.5 * shares.max(axis=(0, 2, 3), keepdims=True), means, np.nan)
+        timeline.gains = unit_gains(timeline.name, whole, partners, check=timeline.gains is None)
+        self._gains: Array = timeline.gains[:, None, None].astype(partners.dtype)
+        return self._standard(partners)
+
+    def _screened(self, levels: Array, shares: Array, cover: Array) -> Array:
+        """(date, row, column): the blocks to leave out."""
+        days, timeline = self.days, self.series.timeline
+        rejected = np.zeros((len(days), *levels.shape[2:]), bool)
+        if len(days) == 1:
+            return rejected
+        pairs = None if self.partners is None else Pairs(days, levels, self.partners, shares, cover)
+        for index, day in enumerate(days.tolist()):
+            if timeline and pairs and abs(timeline.days - day).min() <= CYCLE / 2:
+                recorded = timeline.recorded(day)
+                rejected[index] = pairs.outliers(index, None if recorded is None else self._standard(recorded))
+            else:
+                rejected[index] = against_neighbours(days, levels, index)
+            self.series.rejected.setdefault(day, 0)
+            if 0 < index < len(days) - 1 or day in self.series.days[[0, -1]]:  # else a later fit sees both its sides
+                self.series.rejected[day] = float((shares[index] * rejected[index]).sum() / shares[index].sum())
+        return rejected
+
+    def _completed(self, levels: Array) -> Array:
+        """In place. A gap gets the coarse value, corrected as on the other dates and as in the blocks around it."""
+        days, apart = self.days, 1 - np.eye(len(self.days))
+        nearness = (apart / (1 + abs(days - days[:, None]) / CYCLE) ** 2).astype(np.float32)
+        extent = self.series.survey(int(days[0])).extent
+        whole = 1 if self.partners is None else extent**4  # a coarse pixel on the edge also sees ground beyond it
+        for band in range(levels.shape[1]):
+            shares = self.shares[:, min(band, self.shares.shape[1] - 1)]
+            base = 0 if self.partners is None else filled(self.partners[:, band].copy())
+            rest, trust = zeroed(levels[:, band] - base), shares**2 * whole
+            weights = trust / (trust.sum(axis=(1, 2), keepdims=True) + 1e-9)
+            support, usual = np.tensordot(nearness, trust, 1) + 1e-6, np.zeros_like(rest)
+            offsets = np.einsum("drc,drc->d", rest, weights)
+            for _ in range(2):  # a date's mean depends on which ground it shows
+                usual = np.tensordot(nearness, (rest - offsets[:, None, None]) * trust, 1) / support
+                offsets = (offsets + np.einsum("drc,drc->d", rest - usual, weights)) / 2
+            # What a cloudy image shows may be haze, so its offset is smoothed with the others'.
+            walk = RandomWalk.robust(
+                days, offsets[:, None], self.cover, GROUND_NUGGET if self.partners is None else np.inf
+            )
+            guess = usual + np.array([walk.at(day)[0] @ offsets for day in days], np.float32)[:, None, None]
+            guess += box_sum(box_sum((rest - guess) * trust)) / (box_sum(box_sum(trust)) + 8)
+            levels[:, band] = base + guess + np.minimum(2 * shares / (extent + 1e-9), 1) * whole * (rest - guess)
+        return levels
+
+
+def _surveyed(series: Series, days: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    means, shares, _, samples = zip(*map(series.survey, days), strict=True)
+    return np.stack(means), np.stack(np.broadcast_arrays(*shares)), np.stack(samples)

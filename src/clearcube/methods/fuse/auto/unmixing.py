@@ -1,20 +1,19 @@
-"""From a coarse surprise to the change on the ground, and from that to the pixels within the blocks."""
+"""From the innovation, what a coarse image adds to a guess, to the change in the pixels within the blocks."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from clearcube.methods.fuse.auto.mismatch import Observation
-from clearcube.methods.fuse.auto.optics import Cosines
+from clearcube.methods.fuse.auto.registration import Cosines
 from clearcube.ops.filters import box_mean
 from clearcube.raster import Array
 
 _PRIOR_SHARE = 0.15  # of the change's variance that the features are expected to explain, a band's own and all others
-_MOST_PRIOR = 0.25  # of a slope's variance: a cloud that nothing masks must not pass for a change of contrast
-_LEAST_SIGNAL = 0.2  # the share of a surprise that is taken as real, however noisy the pairs are
+_LEAST_SIGNAL = 0.4  # the share of an innovation that is taken as real, however noisy the pairs are
 _BLUR_DOUBT = 0.1  # the blur is only estimated, so undoing it must never amplify more than a few times
 _COMPONENTS = 3
-_LOCAL_RIDGE = 0.3
+_LOCAL_RIDGE = 0.15
 
 
 class Change(NamedTuple):
@@ -23,7 +22,7 @@ class Change(NamedTuple):
     slopes: Array
     """(band, feature)."""
     rest: Array
-    """(band, frequency): the surprise that the features leave."""
+    """(band, frequency): the innovation that the features leave."""
     power: Array
     """(band, frequency): the field's."""
     precision: Array
@@ -32,35 +31,38 @@ class Change(NamedTuple):
     """Each band's power, as a multiple of the given shape."""
 
 
-def explain(cosines: Cosines, seen: Observation, features: Array, shape: Array, expected: float) -> Change:
+def explain(cosines: Cosines, seen: Observation, features: Array, shape: Array) -> Change:
     """`features` are spectra, one date's bands after another's. The field's power is a multiple of `shape`.
 
-    The multiple is what the surprise has beyond its noise, raised towards `expected` if it is less.
+    The multiple is what the innovation has beyond its noise, in each ring of frequencies.
     """
-    bands = len(seen.surprise)
+    bands = len(seen.innovation)
     blurred = cosines.bridged(features * seen.transfer, np.asarray(seen.unknown.all(axis=0)))
     signal = (seen.transfer**2 + _BLUR_DOUBT * (1 - seen.transfer) ** 2) * shape
-    rough = (seen.surprise**2 / shape * cosines.varying).mean(axis=1, keepdims=True) + 1e-12
+    rough = (seen.innovation**2 / shape * cosines.varying).mean(axis=1, keepdims=True) + 1e-12
     weight = cosines.varying * signal / (signal + seen.noise / rough) ** 2
 
     def strength(rest: Array) -> Array:
         total, noise, unit = ((weight * part).sum(axis=1, keepdims=True) for part in (rest**2, seen.noise, signal))
-        found = np.maximum(total - noise, _LEAST_SIGNAL * total) / (unit + 1e-30) + 1e-9
-        raised: Array = np.maximum(found, found**0.7 * expected**0.3)
-        return raised
+        found: Array = np.maximum(total - noise, _LEAST_SIGNAL * total) / (unit + 1e-30) + 1e-9
+        return found
+
+    def by_ring(rest: Array) -> Array:
+        """The same, within what each ring shows: no more than all its power, and no less than what is surely signal."""
+        total, noise = (cosines.by_ring(part) / (cosines.by_ring(signal) + 1e-30) for part in (rest**2, seen.noise))
+        multiples: Array = strength(rest).clip(total - 2 * noise, total + 1e-9)
+        return multiples[:, cosines.ring]
 
     own = np.arange(len(features)) % bands == np.arange(bands)[:, None]
     sizes = (cosines.varying / shape) @ (features**2).T / shape.shape[1] + 1e-6
-    scale = strength(seen.surprise)
-    prior = np.minimum(_PRIOR_SHARE * scale / sizes, _MOST_PRIOR) / np.where(own, 1, len(features))
+    prior, rest = _PRIOR_SHARE * strength(seen.innovation) / sizes / np.where(own, 1, len(features)), seen.innovation
     for _ in range(2):
-        precision = cosines.varying / (scale * signal + seen.noise)
-        normal = np.stack([blurred * band @ blurred.T for band in precision])
-        normal += np.eye(len(features)) / prior[:, None]
-        slopes = np.linalg.solve(normal, (precision * seen.surprise @ blurred.T)[..., None])[..., 0]
-        rest = seen.surprise - slopes @ blurred
-        scale = strength(rest)
-    return Change(slopes, rest, scale * shape, cosines.varying / (scale * signal + seen.noise), scale[:, 0])
+        precision = cosines.varying / (by_ring(rest) * signal + seen.noise)
+        normal = np.stack([blurred * band @ blurred.T for band in precision]) + np.eye(len(features)) / prior[:, None]
+        slopes = np.linalg.solve(normal, (precision * seen.innovation @ blurred.T)[..., None])[..., 0]
+        rest = seen.innovation - slopes @ blurred
+    scale = by_ring(rest)
+    return Change(slopes, rest, scale * shape, cosines.varying / (scale * signal + seen.noise), strength(rest)[:, 0])
 
 
 def timing(cosines: Cosines, seen: Observation, change: Change, difference: Array) -> Array:
@@ -89,5 +91,9 @@ def local_slopes(features: Array, field: Array) -> tuple[Array, Array]:
     axes = np.linalg.eigh(flat @ flat.T / np.outer(sizes, sizes))[1][:, -_COMPONENTS:].T / sizes
     parts = np.tensordot(axes, features, 1)
     ridge = (_LOCAL_RIDGE * (parts**2).sum(axis=0).mean() + 1e-3) * np.eye(len(parts))
-    among, against = (smooth(parts[:, None] * other).transpose(2, 3, 0, 1) for other in (parts, field))
-    return axes, np.linalg.solve(among + ridge, against).transpose(2, 3, 0, 1)
+    # A permutation test: the field upside down shows how much of it the components explain by chance.
+    fields = np.vstack([field, field[:, ::-1, ::-1]])
+    among, against = (smooth(parts[:, None] * other).transpose(2, 3, 0, 1) for other in (parts, fields))
+    slopes = np.linalg.inv(among + ridge) @ against
+    explained, chance = np.einsum("rckb,rckb->b", slopes, against).reshape(2, -1).sum(axis=1)
+    return axes, slopes[..., : len(field)].transpose(2, 3, 0, 1) * max(1 - chance / (explained + 1e-12), 0)

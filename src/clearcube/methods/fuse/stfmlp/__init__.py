@@ -13,10 +13,9 @@ from clearcube.methods.fuse import Preparation, cell_side
 from clearcube.methods.fuse.layers import Layers
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.stfmlp.network import Networks
-from clearcube.methods.fuse.stfmlp.prediction import Images, Plan
+from clearcube.methods.fuse.stfmlp.prediction import Images, Prediction
 from clearcube.methods.fuse.stfmlp.presets import PRESETS, Preset
 from clearcube.methods.networks import TORCH_BYTES, find_device, seeded
-from clearcube.ops.blocks import surface_through
 from clearcube.ops.filters import box_mean, filled
 from clearcube.raster import Array
 
@@ -66,20 +65,20 @@ class StfMLP:
             preset, patch=self.patch or preset.patch, steps=preset.steps if self.steps is None else self.steps
         )
 
-    def reaches(self, days: Array, day: int) -> bool:
-        return bool(days[0] <= day <= days[-1])
+    def reaches(self, series: Series, day: int) -> bool:
+        return bool(series.days[0] <= day <= series.days[-1])
 
     def tiling(self, series: Series) -> Tiling:
-        dates, preset = len(series.days), self.settings
+        (held, fitting), preset = series.cubes, self.settings
         weights = 36 * preset.patch**4  # of both networks, nearly all in their transitions
         examples = 42 * series.bands * min(series.window.area, self.most_pixels)
         training = 5 * weights + self.threads * (2 * weights + _PART_BYTES * preset.width)
         return Tiling(
-            cell_side(dates, series.bands),
+            cell_side(series.bands),
             preset.patch,
-            series.bands * (18 * dates + 300) + 1500,
-            fit_bytes=series.block_bytes * 4 * dates + examples + training,
-            held_bytes=TORCH_BYTES + series.block_bytes * 5 * dates,
+            series.bands * (16 * series.most_neighbours + 300) + 1500,
+            fit_bytes=series.block_bytes * fitting + examples + training,
+            held_bytes=TORCH_BYTES + series.block_bytes * held,
             date_bytes=weights + series.block_bytes * 4,
         )
 
@@ -92,8 +91,10 @@ class StfMLP:
     def most_pixels(self) -> int:
         return _COMPACT_PIXELS if self.settings.improved else _PAPER_PIXELS
 
-    def fit(self, series: Series) -> "_Fitted":
-        return _Fitted(self, series, Layers.of(series))
+    def fit(self, series: Series, days: tuple[int, ...]) -> "_Fitted":
+        if not series.timeline:
+            raise OptionError("stfmlp needs coarse images; give --coarse, or use --method auto")
+        return _Fitted(self, series, Layers(series, days))
 
 
 @dataclass(frozen=True)
@@ -106,36 +107,43 @@ class _Fitted:
     def prepare(self) -> Preparation:
         return self.layers.details
 
-    def plan(self, day: int) -> Plan:
+    def at(self, day: int) -> Prediction:
         method, series, layers, preset = self.method, self.series, self.layers, self.method.settings
-        pair = [int(series.days.searchsorted(day, "right")) - 1, int(series.days.searchsorted(day))]
-        coarse = np.stack([series.partners[pair[0]], series.coarse(day), series.partners[pair[1]]])
-        coarse = filled(layers.standard(coarse).reshape(-1, *coarse.shape[2:])).reshape(coarse.shape)
-        surfaces = np.vstack([layers.surfaces[pair], surface_through(coarse, series.ratio)])
+        # Past the last image with data, that image stands on both sides.
+        places = layers.days.searchsorted(day, "right") - 1, layers.days.searchsorted(day)
+        pair = np.clip(places, 0, len(layers.days) - 1).tolist()
+        assert layers.partners is not None
+        coarse = np.stack([layers.partners[pair[0]], layers.coarse(day), layers.partners[pair[1]]])
+        coarse = filled(coarse.reshape(-1, *coarse.shape[2:])).reshape(coarse.shape)
+        surfaces = np.vstack([layers.details.surfaces[pair], series.blocks.through(coarse)])
         # The paper's networks see reflectance: the values over the power of ten above them.
-        unit = 10 ** np.ceil(np.log10((abs(layers.centre) + layers.spread).max()))
-        gain, offset = np.array((1, 0) if preset.improved else (layers.spread / unit, layers.centre / unit), np.float32)
-        images = Images(layers.ratio, layers.centre, layers.spread, pair, surfaces, gain, offset)
+        centre, spread = layers.units
+        unit = 10 ** np.ceil(np.log10((abs(centre) + spread).max()))
+        gain, offset = np.array((1, 0) if preset.improved else (spread / unit, centre / unit), np.float32)
+        images = Images(series.blocks, layers.units, pair, surfaces, gain, offset)
+        bounds = layers.bounds(coarse[1])
         if pair[0] == pair[1]:
-            return Plan(images, None, preset, np.ones(coarse.shape[2:], np.float32))
+            return Prediction(images, None, preset, np.ones(coarse.shape[2:], np.float32), bounds)
         with seeded(method.seed):
             networks = Networks(series.bands, preset).to(find_device(method.device))
         if preset.steps != 0:
             method.teach(networks, self._examples(images), preset, method.seed, method.threads)
         networks.requires_grad_(False)
-        return Plan(images, networks, preset, _alpha(np.diff(coarse * images.gain, axis=0), local=preset.improved))
+        return Prediction(
+            images, networks, preset, _alpha(np.diff(coarse * images.gain, axis=0), local=preset.improved), bounds
+        )
 
     def _examples(self, images: Images) -> list[Example]:
         """The whole scene, or else those parts of it that both fine images show best."""
         series, patch = self.series, self.method.settings.patch
         windows = [window for row in series.window.split(patch * (240 // patch)) for window in row]
-        shares = series.survey.shares[images.pair].min(axis=0)
-        windows.sort(key=lambda window: (-round(shares[window.coarsened(series.ratio).slices].mean(), 1), hash(window)))
+        shares = self.layers.shares[images.pair].min(axis=0)
+        windows.sort(key=lambda window: (-round(shares[series.blocks.under(window).slices].mean(), 1), hash(window)))
         examples = []
         for window in windows[: max(self.method.most_pixels * len(windows) // series.window.area, 1)]:
-            stack = series.read(window)
-            known = ~np.isnan(stack[images.pair].sum(axis=0))
-            examples.append(Example(images.of(self.prepare(stack, window), window), known))
+            details, rejected = self.prepare(stack := series.stack(self.layers.days.tolist(), window), window)
+            known = ~np.isnan(stack[images.pair].sum(axis=0)) & ~rejected[images.pair].any(axis=0)
+            examples.append(Example(images.of(details, window), known))
         return examples
 
 

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from clearcube.methods.fuse.layers import Units
 from clearcube.methods.fuse.stfmlp.network import Networks
 from clearcube.methods.fuse.stfmlp.presets import Preset
 from clearcube.methods.networks import mixed_precision
-from clearcube.ops.blocks import surface_at
+from clearcube.ops.blocks import Blocks
+from clearcube.ops.bounds import Bounds
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
@@ -20,9 +22,8 @@ _BATCH_PIXELS = 2**13
 class Images:
     """Makes the five images of a window, without gaps and in the networks' units."""
 
-    ratio: int
-    centre: Array
-    spread: Array
+    blocks: Blocks
+    units: Units
     pair: list[int]
     surfaces: Array
     gain: Array
@@ -30,28 +31,28 @@ class Images:
     """These two lead from standard units to the networks'."""
 
     def of(self, details: Array, window: Window) -> Array:
-        images = surface_at(self.surfaces, self.ratio, window)
+        images = self.blocks.surface(self.surfaces, window)
         images[:2] += details[self.pair]
         scaled: Array = images * self.gain + self.offset
         return scaled
 
     def physical(self, image: Array) -> Array:
-        restored: Array = (image - self.offset) / self.gain * self.spread + self.centre
-        return restored
+        return self.units.undo((image - self.offset) / self.gain)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Prediction:
     images: Images
     networks: Networks | None
     """None for a date that has its own fine image."""
     preset: Preset
     alpha: Array
+    bounds: Bounds
 
     def map(self, prepared: Array, context: Window, core: Window) -> tuple[Array]:
         images = self.images.of(prepared, context)
         if self.networks:
-            alpha = surface_at(self.alpha[None, None], self.images.ratio, context)
+            alpha = self.images.blocks.surface(self.alpha[None, None], context)
             images = np.vstack([images, np.broadcast_to(alpha, (1, *images.shape[1:]))])
             return (self.images.physical(self._patchwise(self.networks, images, context, core)),)
         return (self.images.physical(images[0][core.slices]),)

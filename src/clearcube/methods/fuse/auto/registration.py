@@ -1,9 +1,9 @@
-"""How a coarse image sees the fine one: shifted, blurred and noisy. All of it is measured on cosines of the blocks."""
+"""A coarse image's shift and blur against the fine one, measured on the cosine transform of the blocks."""
 
 import numpy as np
+from scipy import fft
 
 from clearcube.ops.filters import filled
-from clearcube.ops.noise import cosine_basis
 from clearcube.raster import Array
 
 _LEAST_SIDE = 8  # blocks, to tell a shift or a blur
@@ -17,8 +17,7 @@ class Cosines:
 
     def __init__(self, rows: int, columns: int) -> None:
         self.shape = rows, columns
-        self.down, self.across = (cosine_basis(size).astype(np.float32) for size in self.shape)
-        self.rates = [(np.pi * np.arange(size) / size) ** 2 for size in self.shape]
+        self.rates = [(np.pi * np.arange(size, dtype=np.float32) / size) ** 2 for size in self.shape]
         self.squared = np.add.outer(*self.rates).ravel()
         """Each frequency's square, in radians to a block."""
         self.varying = self.squared > 0
@@ -29,12 +28,17 @@ class Cosines:
         self._averaging = (members / np.maximum(members.sum(axis=1, keepdims=True), 1)).astype(np.float32).T
 
     def of(self, images: Array) -> Array:
-        spectra: Array = self.down @ images.astype(np.float32, copy=False) @ self.across.T
+        spectra: Array = fft.dctn(images.astype(np.float32, copy=False), axes=(-2, -1), norm="ortho")
         return spectra.reshape(*images.shape[:-2], -1)
 
     def images(self, spectra: Array) -> Array:
-        images: Array = self.down.T @ spectra.astype(np.float32).reshape(*spectra.shape[:-1], *self.shape) @ self.across
+        planes = spectra.astype(np.float32, copy=False).reshape(*spectra.shape[:-1], *self.shape)
+        images: Array = fft.idctn(planes, axes=(-2, -1), norm="ortho")
         return images
+
+    def transfer(self, blur: Array) -> Array:
+        """Of a Gaussian blur with those deviations, down and across."""
+        return np.outer(*map(_transfer, blur, self.rates)).ravel().astype(np.float32)
 
     def by_ring(self, values: Array) -> Array:
         """(..., ring): means over each ring, without the constant."""
@@ -59,7 +63,6 @@ class View:
         if min(cosines.shape) >= _LEAST_SIDE:
             self._align(cosines, reference)
             self._focus(cosines, reference, most_blur)
-        self.transfer = np.outer(*map(_transfer, self.blur, cosines.rates)).ravel().astype(np.float32)
 
     def _align(self, cosines: Cosines, reference: Array) -> None:
         band_pass = np.sqrt(cosines.squared) * np.exp(-cosines.squared / 8)

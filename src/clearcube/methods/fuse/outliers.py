@@ -1,0 +1,118 @@
+"""Clouds, shadows and haze that no flag marks, found on the blocks. Images are (band, row, column), NaN for nodata."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from clearcube.ops.filters import box_sum
+from clearcube.ops.statistics import median, robust_deviation, scattered
+from clearcube.raster import Array
+
+SEED, EDGE = 5.0, 2.0
+"""Hysteresis thresholds, in standard deviations: a patch has a block beyond the first, and ends at the second."""
+FLOOR = 0.05
+"""Of an image's deviation: no noise is taken as less, so that precise sensors do not make outliers of trifles."""
+_BLOCKS = 2048  # that statistics are taken from
+
+
+def some_blocks(images: Array) -> Array:
+    """(..., block)."""
+    flat = images.reshape(*images.shape[:-2], -1)
+    return flat if flat.shape[-1] <= _BLOCKS else flat[..., scattered(flat.shape[-1], _BLOCKS)]
+
+
+def centre(images: Array) -> Array:
+    """(..., 1, 1): each image's median, or 0 without data."""
+    return zeroed(median(some_blocks(images)))[..., None, None]
+
+
+def deviation(images: Array) -> Array:
+    """(..., 1, 1): each image's robust deviation."""
+    return robust_deviation(some_blocks(images) - centre(images)[..., 0])[..., None, None]
+
+
+def zeroed(values: Array) -> Array:
+    """With 0 for NaN."""
+    return np.where(np.isnan(values), 0, values)
+
+
+def whitening(residuals: Array, least: Array | float) -> Array:
+    """(band, band): gives the inliers among (band, block) residuals unit covariance. `least` is a deviation's floor."""
+    known = residuals[:, ~np.isnan(residuals).all(axis=0)]
+    floor = np.broadcast_to(least, len(residuals)) + 1e-12
+    if not known.size:
+        return np.diag(1 / floor)
+    units = np.hypot(robust_deviation(known), floor)
+    known, matrix = zeroed(known) / units[:, None].astype(float), np.eye(len(units))
+    for _ in range(2):
+        lengths = np.linalg.norm(matrix @ known, axis=0)
+        inliers = known[:, lengths <= max(np.sqrt(len(units)) + EDGE, float(median(lengths)))]
+        covariance = inliers @ inliers.T / inliers.shape[1]
+        covariance += np.diag((floor / units) ** 2 + 1e-6 * (1 + covariance.trace()))
+        matrix = np.linalg.inv(np.linalg.cholesky(covariance))
+    whitened: Array = matrix / units
+    return whitened
+
+
+class Residual:
+    """An image less what was expected of it, measured by the Mahalanobis distance."""
+
+    def __init__(self, values: Array, whitening: Array) -> None:
+        self._whitening = whitening
+        self._bright = zeroed(values).sum(axis=0) > 0
+        self._white = self._whitened(values)
+        self._square = np.einsum("brc,brc->rc", self._white, self._white)
+        self.excess: Array = np.sqrt(self._square) - np.sqrt(len(values) - 1)
+        """Roughly in standard deviations, whatever the number of bands."""
+
+    def confirmed(self, others: Iterable[Array]) -> Array:
+        """Where each of the other differences holds more than half of this one, or has no data."""
+        confirmed = np.ones(self._square.shape, bool)
+        for other in others:
+            shared = np.einsum("brc,brc->rc", self._whitened(other), self._white)
+            confirmed &= (2 * shared > self._square) | np.isnan(other).all(axis=0)
+        return confirmed
+
+    def seeds(self, image: Array | None = None) -> Array:
+        """The blocks far out. Flags mark a cloud's core and miss its haze, so beside an image's gaps less will do."""
+        if image is None or not (gaps := np.asarray(np.isnan(image).all(axis=0))).any():
+            return self.excess > SEED
+        return self.excess > np.where(box_sum(gaps.astype(np.float32)) > 0, (SEED + EDGE) / 2, SEED)
+
+    def patches(self, seeds: Array) -> Array:
+        """The connected outliers, all too bright or all too dark, that hold a seed."""
+        if not seeds.any():
+            return seeds
+        from scipy import ndimage  # a clear series need not wait for it to load
+
+        bright, dark = (
+            ndimage.binary_propagation(seeds & side, np.ones((3, 3)), side & (self.excess > EDGE))
+            for side in (self._bright, ~self._bright)
+        )
+        grown: Array = bright | dark
+        return grown
+
+    def _whitened(self, values: Array) -> Array:
+        return np.tensordot(self._whitening, zeroed(values), 1)
+
+
+def transients(image: Array, neighbours: list[Array], *, close: bool) -> Array:
+    """The patches that the images before and after do not show.
+
+    Unless those are `close` on both sides, a flood could have come and gone. Then only clouds are sought: what is
+    brighter in every band, by far more than the ground varies.
+    """
+    spread, differences = deviation(image), np.array([image - other for other in neighbours])
+    known = ~np.isnan(differences)
+    dark = (differences <= EDGE * spread).any(axis=1) | (~known | (differences <= SEED * spread)).all(axis=1)
+    cloudy: Array = ~(dark & known.any(axis=1)).any(axis=0) & known.any(axis=(0, 1))
+    if not close and not cloudy.any():
+        return cloudy
+    differences -= centre(differences)
+    counts = known.sum(axis=0, dtype=np.float32)
+    mean = zeroed(differences).sum(axis=0) / np.where(counts, counts, np.nan)
+    residual = Residual(mean, whitening(some_blocks(mean), FLOOR * spread.ravel()))
+    enclosed = close & (counts.max(axis=0) > 1)
+    return residual.patches(
+        (cloudy & residual.seeds() | enclosed & residual.seeds(image)) & residual.confirmed(differences)
+    )

@@ -1,0 +1,148 @@
+"""The coarse images as noisy measurements of the ground through time."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, deviation, some_blocks, transients, zeroed
+from clearcube.ops.filters import filled
+from clearcube.ops.statistics import median, robust_deviation
+from clearcube.ops.time import RandomWalk, interpolated
+from clearcube.raster import Array
+
+CYCLE = 16  # days, after which a polar orbiter's view angles repeat
+_SIDE = 8  # images on each side of a day that may bear on it
+_LASTING = 4  # daily images in a row, or fewer over more days: what they all show is no cloud
+HELD = 2 * _SIDE + 3
+"""The most images that bear on a day, with those that the outermost are compared with."""
+
+
+class Timeline:
+    """Images are (band, row, column) on the blocks, in their own units, with NaN for nodata."""
+
+    def __init__(self, name: str, days: Array, load: Callable[[int], Array], estimates: int) -> None:
+        """`load` gives the image at that place in `days`. So many `estimates` are kept at hand."""
+        self.name, self.days, self.load = name, days, lru_cache(HELD)(load)
+        self.at, self._clouds = lru_cache(estimates)(self._estimate), lru_cache(2 * HELD)(self._find_clouds)
+        self.rejected: dict[int, float] = {}
+        """For the days that have been asked for, the share of their own image's data that was left out."""
+        self.gains: Array | None = None
+        """Each band's factor to the fine images' units, as the last fit found it."""
+
+    def span(self, day: int) -> range:
+        """The places in `days` on which the day's estimate can depend."""
+        first, last = int(self.days.searchsorted(day)), int(self.days.searchsorted(day, "right"))
+        return range(max(first - _SIDE - 1, 0), min(last + _SIDE + 1, len(self.days)))
+
+    def recorded(self, day: int) -> Array | None:
+        return self.load(int(self.days.searchsorted(day))) if day in self.days else None
+
+    def is_dense(self, day: int) -> bool:
+        """Whether so many images lie near the day that they check each other."""
+        return len(self._near(day)) > _LASTING
+
+    def _sides(self, day: int) -> tuple[list[int], list[int]]:
+        """The images before and after the day, the nearest first."""
+        return np.flatnonzero(self.days < day)[::-1][:_SIDE].tolist(), np.flatnonzero(self.days > day)[:_SIDE].tolist()
+
+    def _near(self, day: int) -> list[int]:
+        before, after = self._sides(day)
+        places = [*before[::-1], *np.flatnonzero(self.days == day).tolist(), *after]
+        places = [place for place in places if abs(self.days[place] - day) < CYCLE]
+        return [place for place in places if len(places) <= _LASTING or not np.isnan(self.load(place)).all()]
+
+    def _estimate(self, day: int) -> Array:
+        """The ground on any day: smoothed in time if there are enough images near, and else interpolated."""
+        place, image, outliers = int(self.days.searchsorted(day)), None, np.array(False)
+        if len(near := self._near(day)) > _LASTING:
+            image, outliers = _smoothed(self.days[near], np.stack([self._clear(each) for each in near]), day)
+        elif day in self.days:
+            image = self._clear(place)
+        if day in self.days and (known := ~np.isnan(self.load(place)).all(axis=0)).any():
+            self.rejected[day] = float((outliers | self._clouds(place))[known].mean())
+        if image is not None and not np.isnan(image).any():
+            return image
+        images = {place: each for side in self._sides(day) for place, each in self._until_covered(side).items()}
+        if not images:
+            return self.load(self.span(day)[0]) * np.nan if image is None else image
+        order = sorted(images)
+        between = interpolated(np.stack([images[place] for place in order]), self.days[order], day)
+        return between if image is None else np.where(np.isnan(image), between + filled(image - between), image)
+
+    def _clear(self, place: int) -> Array:
+        clouds = self._clouds(place)
+        return np.where(clouds, np.nan, self.load(place)) if clouds.any() else self.load(place)
+
+    def _find_clouds(self, place: int) -> Array:
+        image = self.load(place)
+        bright = np.asarray((image > centre(image) + SEED * deviation(image)).any(axis=0))
+        others = [other for other in (place - 1, place + 1) if 0 <= other < len(self.days)]
+        if not others or not bright.any():  # which spares reading them
+            return np.zeros_like(bright)
+        return transients(image, [self.load(other) for other in others], close=False)
+
+    def _until_covered(self, places: list[int]) -> dict[int, Array]:
+        images, missing = {}, np.array(True)
+        for place in places:
+            if not (gaps := np.isnan(image := self._clear(place))).all():
+                images[place], missing = image, missing & gaps
+            if not missing.any():
+                break
+        return images
+
+
+def _smoothed(days: Array, images: Array, day: int) -> tuple[Array, Array]:
+    """The image of a day, and the outliers of the nearest one. It works in place.
+
+    Each image's offset, which view angle and thin haze move, and its pattern are kriged in time apart. Values far from
+    the median in time are left out, unless they last: those are an event, which is not smoothed.
+    """
+    nearest, least = int(abs(days - day).argmin()), FLOOR * np.median(deviation(images), axis=0)
+    offsets = centre(images)
+    images -= offsets
+    more = centre(images - _median(images))  # an image's own median depends on which ground it shows
+    images -= more
+    pilot = _median(images)
+    images -= pilot
+    deviations = robust_deviation(np.diff(some_blocks(images), 2, axis=0)) / np.sqrt(6)  # which a trend does not enter
+    noise = np.hypot(zeroed(median(np.where(deviations > 0, deviations, np.nan).T))[:, None, None], least)
+    noise = np.where(noise > 0, noise, 1)
+    images /= noise
+    gaps = np.isnan(images)
+    np.copyto(images, 0, where=gaps)
+
+    odd = np.einsum("dbrc,dbrc->drc", images, images) > len(noise) * (SEED - EDGE / 2) ** 2
+    rows, columns = np.nonzero(odd[nearest])
+    anomalies, alone = images[..., rows, columns], np.partition(abs(days - days[nearest]), 1)[1]
+    slight = np.mean((anomalies[nearest] * noise[..., 0]) ** 2 - (SEED * alone * least[..., 0]) ** 2, axis=0) < 0
+    lasts = _lasting(days, anomalies, nearest) | slight  # the ground does that much in so many days
+    event = slice(None), rows[lasts], columns[lasts]
+    unsmoothed = interpolated(np.where(gaps[:, *event], np.nan, images[:, *event]), days, day)
+    odd[event] = False
+    kept = ~gaps & ~odd[:, None]
+    images *= kept
+    cover = kept.mean(axis=(1, 2, 3)) + 1e-6
+    weights = RandomWalk.fit(days, some_blocks(images)[..., ::8].reshape(len(days), -1), cover).at(day)[0]
+    weights = weights.clip(1e-9).astype(images.dtype)
+    pattern = np.tensordot(weights, images, 1) / (np.einsum("d,dbrc->brc", weights, kept) + 1e-30)
+    pattern[event] = zeroed(unsmoothed)
+    offsets += more
+    offset = np.tensordot(RandomWalk.robust(days, offsets[..., 0, 0], cover).at(day)[0], offsets, 1)
+    if (abs(np.diff(offsets, 2, axis=0)) < EDGE * np.sqrt(6) * least).all():  # smoothing would only flatten a peak
+        offset = interpolated(offsets, days, day)
+    return pilot + pattern * noise + offset.astype(images.dtype), odd[nearest]
+
+
+def _lasting(days: Array, values: Array, index: int) -> Array:
+    """Which blocks of (date, band, block) anomalies have that date's on a run of dates that no cloud would stay for."""
+    shared = np.einsum("dbn,bn->dn", values, values[index])
+    alike = 4 * shared > shared[index]
+    before, after = (np.logical_and.accumulate(side).sum(axis=0) - 1 for side in (alike[index::-1], alike[index:]))
+    lasts: Array = before + after + days[index + after] - days[index - before] >= 2 * (_LASTING - 1)
+    return lasts
+
+
+def _median(images: Array) -> Array:
+    """Along time. A band at a time takes little memory."""
+    return np.stack([median(np.moveaxis(band, 0, -1)) for band in images.swapaxes(0, 1)])
