@@ -91,6 +91,7 @@ def test_demo_restores_indian_pines(tmp_path, run, refused):
     fused = read(tmp_path / "new/simulated_fused_1992-06-28.tif")
     coarse = read(tmp_path / "new/simulated_coarse_1992-06-28.tif")
     np.testing.assert_allclose(fused.reshape(3, 29, 5, 29, 5).mean(axis=(2, 4)), coarse, rtol=0.03)
+    assert "Simulated, not observed" in (tmp_path / "new/fuse.html").read_text()
     refused("demo", tmp_path / "new", saying=["indian_pines.tif", "--overwrite"])
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from clearcube.api.denoise import denoise
 from clearcube.api.fuse import fuse
@@ -36,30 +37,32 @@ def demo(folder: FilePath = "clearcube-demo", *, overwrite: bool = False) -> lis
         >>> paths = clearcube.demo()  # doctest: +SKIP
     """
     names = ["indian_pines.tif", "indian_pines_denoised.tif", "indian_pines_x2.tif", "before_after.png"]
-    names += ["denoise.html", "upscale.html", "sharpen.html", "fuse.html"]
     names += [f"simulated_{kind}.tif" for kind in ("scene", "guide", "sharpened")]
-    names += [f"{kind}_{day}.tif" for kind, days in _SERIES.items() for day in days]
-    targets = [Target(Path(folder, name)) for name in names]
+    scene, clean, large, picture, small, guide, sharp = paths = [Path(folder, name) for name in names]
+    pages = {job: Path(folder, f"{job}.html") for job in ("denoise", "upscale", "sharpen", "fuse")}
+    fine, coarse, fused = ({day: Path(folder, f"{kind}_{day}.tif") for day in days} for kind, days in _SERIES.items())
+    paths += [*pages.values(), *fine.values(), *coarse.values(), *fused.values()]
     make_folder(Path(folder))
-    check_targets(targets, [str(SAMPLE)], overwrite=overwrite)
-    with staged(targets, overwrite=overwrite) as drafts:
-        scene, clean, large, picture, denoising, upscaling, sharpening, fusing, *simulated = (
-            draft.data for draft in drafts
-        )
-        small, guide, sharp, *series = simulated
-        shutil.copyfile(SAMPLE, scene)
-        denoise(SAMPLE, clean, report=denoising)
-        source, restored = load(SAMPLE), load(clean)
-        upscale(clean, large, scale=2, report=upscaling)
-        before, after = (each.floats(source.profile.grid.window) for each in (source, restored))
-        titles = [f"band {band + 1}, {source.profile.bands[band].wavelength:.0f} nm" for band in _SHOWN]
-        before_and_after(before[_SHOWN], after[_SHOWN], titles, CREDIT).save(picture)
-        bands, grid = source.profile.bands, source.profile.grid
-        write_simulated(small, resize(after, _SMALL, _SMALL), bands, grid)
-        write_simulated(guide, after[_COLOURS], colours := tuple(bands[band] for band in _COLOURS), grid)
-        sharpen(small, sharp, guide=guide, report=sharpening)
-        fine, coarse = simulated_series(after[_COLOURS])
-        cubes = [*fine.values(), *coarse.values(), *fuse(fine, coarse, report=fusing).values()]
-        for path, cube in zip(series, cubes, strict=True):
-            write_simulated(path, cube, colours, grid)
-    return [target.data for target in targets]
+    check_targets(list(map(Target, paths)), [str(SAMPLE)], overwrite=overwrite)
+
+    denoise(SAMPLE, clean, report=pages["denoise"], overwrite=overwrite)
+    source = load(SAMPLE)
+    bands, grid = source.profile.bands, source.profile.grid
+    before, after = source.floats(grid.window), load(clean).floats(grid.window)
+    colours, series = tuple(bands[band] for band in _COLOURS), simulated_series(after[_COLOURS])
+    inputs = {small: (resize(after, _SMALL, _SMALL), bands), guide: (after[_COLOURS], colours)}
+    inputs |= {
+        own[day]: (cubes[day], colours) for own, cubes in zip((fine, coarse), series, strict=True) for day in own
+    }
+    with staged(list(map(Target, [scene, picture, *inputs])), overwrite=overwrite) as (copy, drawing, *drafts):
+        shutil.copyfile(SAMPLE, copy.data)
+        titles = [f"band {band + 1}, {bands[band].wavelength:.0f} nm" for band in _SHOWN]
+        before_and_after(before[_SHOWN], after[_SHOWN], titles, CREDIT).save(drawing.data)
+        for draft, contents in zip(drafts, inputs.values(), strict=True):
+            write_simulated(draft.data, *contents, grid)
+    upscale(clean, large, scale=2, report=pages["upscale"], overwrite=overwrite)
+    sharpen(small, sharp, guide=guide, report=pages["sharpen"], overwrite=overwrite)
+    with TemporaryDirectory(dir=folder) as scratch:
+        for day, path in fuse(fine, coarse, scratch, report=pages["fuse"], overwrite=overwrite).items():
+            path.replace(fused[day])
+    return paths

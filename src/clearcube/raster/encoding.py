@@ -69,7 +69,7 @@ class Encoding:
             _step_aside(values, floats, self.nodata)
         if self.alpha is not None:
             _step_aside(values[self.alpha], floats[self.alpha], 0)
-        for band in np.flatnonzero(gaps.any(axis=(1, 2))):
+        for band in np.flatnonzero(gaps.any(axis=(1, 2))).tolist():
             if self.nodata is None and self.dtype.kind != "f":
                 mark = repeated(_cast(np.nan_to_num(beneath[band].astype(np.float64)), self.dtype), values.shape)
             else:

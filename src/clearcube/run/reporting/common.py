@@ -140,3 +140,8 @@ def _stretch(values: Array) -> tuple[float, float]:
 def finite(values: Sequence[float | None] | Array) -> list[float | None]:
     """JSON has no NaN."""
     return [float(value) if np.isfinite(value) else None for value in np.array(values, float)]
+
+
+def figure(value: float) -> str:
+    """Three significant digits, and no exponent below a million."""
+    return f"{float(f'{value:.3g}'):g}"

@@ -63,10 +63,11 @@ def scene_page(
         title=f"{provenance.verb}: {Location.of(scene.name).name}",
         findings={
             **({"Caution": caution} if caution else {}),
+            **common.description_of(profile),
             **getattr(model, "findings", {}),
             **verdict.findings,
         },
-        facts=common.facts_of(provenance, stored, (top, left), part=part) | common.description_of(profile),
+        facts=common.facts_of(provenance, stored, (top, left), part=part),
         shape=stored.grid.window.shape,
         origin=(top, left),
         unit=common.unit_of(profile),
@@ -97,7 +98,7 @@ def _removal(scene: Scene, after: Scene, resources: Resources) -> _Verdict:
 
     def row(index: int) -> list[str]:
         noise, snr = bands[index].noise, bands[index].snr
-        return [titles[index], f"{snr:.1f}", f"{noise:.3g}", f"{removed[index]:.3g}", remark(index)]
+        return [titles[index], f"{snr:.1f}", common.figure(noise or 0), common.figure(removed[index]), remark(index)]
 
     curves = [
         Curve("noise", common.finite([band.noise for band in bands])),
@@ -135,7 +136,7 @@ def _agreement(scene: Scene, after: Scene, sensor: Sensor, resources: Resources)
     sentence = (
         f"Reduced again, the result differs from the input by an RMS of at most {share[band]:.2g}% of a band's "
         f"standard deviation (band {band + 1}), away from gaps. "
-        f"The largest difference in one sample is {np.nanmax(largest):.3g}."
+        f"The largest difference in one sample is {common.figure(np.nanmax(largest))}."
     )
     chart = "The result, reduced again, against the input", "% of the deviation"
     return _Verdict({"Agreement": sentence}, chart=chart, curves=[Curve("RMS difference", common.finite(share))])

@@ -107,6 +107,6 @@ def _verdict(validation: Sequence[Validation]) -> str:
     ours, linear = np.mean([(row.scores.rmse, row.linear.rmse) for row in validation], axis=0)
     better = sum(row.scores.rmse < row.linear.rmse for row in validation)
     return (
-        f"Withheld in turn, the fine dates are predicted with a mean RMSE of {ours:.3g}, against {linear:.3g} for "
-        f"interpolation in time. It is the lower on {better} of {len(validation)} date(s)."
+        f"Withheld in turn, the fine dates are predicted with a mean RMSE of {common.figure(ours)}, against "
+        f"{common.figure(linear)} for interpolation in time. The method is ahead on {better} of {len(validation)} date(s)."
     )
