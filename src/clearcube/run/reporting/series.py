@@ -108,5 +108,6 @@ def _verdict(validation: Sequence[Validation]) -> str:
     better = sum(row.scores.rmse < row.linear.rmse for row in validation)
     return (
         f"Withheld in turn, the fine dates are predicted with a mean RMSE of {common.figure(ours)}, against "
-        f"{common.figure(linear)} for interpolation in time. The method is ahead on {better} of {len(validation)} date(s)."
+        f"{common.figure(linear)} for interpolation in time. "
+        f"The method is ahead on {better} of {len(validation)} date(s)."
     )
