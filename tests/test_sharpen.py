@@ -356,9 +356,9 @@ def test_the_sensor_has_its_transfer_and_its_inverses_hold(blur):
 
 
 def test_the_laplacian_is_the_misfit_of_local_regressions():
-    guide, image = np.split(np.random.default_rng(0).standard_normal((4, 6, 7), "float32"), [3])
+    guide, image = np.split(np.random.default_rng(0).standard_normal((4, 6, 8), "float32"), [3])
     expected = 0
-    for row, column in np.ndindex(4, 5):
+    for row, column in (corner for corner in np.ndindex(4, 6) if sum(corner) % 2 == 0):
         sources, target = (each[:, row : row + 3, column : column + 3].reshape(-1, 9) for each in (guide, image))
         system = np.block([[sources.T, np.ones((9, 1))], [np.eye(3, 4) * 0.5**0.5]])
         expected += np.linalg.lstsq(system, np.append(target, [0, 0, 0]))[1][0]

@@ -3,8 +3,9 @@
 Its energy x'Lx is what remains of x when, in each window of 3 x 3 pixels, the best affine function of the guide is
 taken from it: the sum over windows of weight * min over a, b of (|x - a'g - b|^2 + ridge * |a|^2).
 
-Images are handled as one long row, in runs that fit the cache. A window is named by its first pixel, and those that
-would wrap around the image's side weigh nothing.
+Only the windows on the black squares of a chessboard count, which halves the work. Images are handled as one long row,
+in runs that fit the cache: with an odd number of columns, those are every second window. A window is named by its first
+pixel, and one that would wrap around the image's side weighs nothing.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from scipy.sparse import dia_array
 
 from clearcube.raster import Array
 
-_RUN = 8192  # windows
+_RUN = 40960  # pixels
 _CONDITION = 1e-4  # of a window's energy: the least ridge that single precision can factor
 _CENTRING = (np.eye(9) - 1 / 9).astype(np.float32)
 
@@ -24,50 +25,78 @@ class Laplacian:
     def __init__(self, guide: Array, images: Array, ridge: float, weigh: Callable[[Array, Array], Array]) -> None:
         """`weigh` gets the windows' energies in the guide, and what the guide leaves of their energies in `images`."""
         rows, columns = guide.shape[1:]
-        diagonals, bound = np.zeros((5, 5, rows * columns), np.float32), np.zeros(rows * columns, np.float32)
+        guide, images, stride = _flat(guide), _flat(images), columns | 1
+        steps = np.add.outer(np.arange(3) * stride, np.arange(3)).ravel().tolist()
+        offsets = sorted({later - earlier for earlier in steps for later in steps})
+        bound, self._blocks = np.zeros(rows * stride, np.float32), []
         for run, inside in _runs(rows, columns):
-            basis, energy = _basis(_windows(guide, run), ridge)
-            weight = weigh(energy, _misfit(_windows(images, run), basis).sum(axis=0)) * inside
-            weighted = basis * weight
-            for pixel, (row, column) in enumerate(np.ndindex(3, 3)):
-                place = slice(run.start + row * columns + column, run.stop + row * columns + column)
-                terms = np.einsum("kn,kpn->pn", weighted[:, pixel], basis)
-                terms += weight / 9
-                terms[pixel] -= weight
-                # A sparse matrix keeps its diagonals by column.
-                diagonals[row : row + 3, column : column + 3, place] -= terms[::-1].reshape(3, 3, -1)
-                bound[place] += weight
-        self.bound = bound.reshape(rows, columns)
+            basis, energy = _basis(_windows(guide, run, stride), ridge)
+            weight = weigh(energy, _misfit(_windows(images, run, stride), basis).sum(axis=0)) * inside
+            basis *= np.sqrt(weight)
+            # The pixels of each colour lie together here, so that the sums run over whole lines of memory.
+            count, ninth = len(weight), weight / 9
+            halves = np.zeros((13, 2, count + stride + 1), np.float32)
+            for pixel, step in enumerate(steps):
+                terms = np.einsum("kn,kpn->pn", basis[:, pixel], basis[:, pixel:])
+                terms += ninth
+                terms[0] -= weight
+                for term, later in zip(terms, steps[pixel:], strict=True):
+                    halves[offsets.index(later - step) - 12, step % 2, step // 2 : step // 2 + count] -= term
+                bound[run.start + step : run.stop + step : 2] += weight
+            size = run.stop - run.start + steps[-1]
+            self._blocks.append((slice(run.start, run.start + size), _symmetric(halves, offsets, size)))
+        self.bound = bound.reshape(rows, stride)[:, :columns]
         """A diagonal matrix that is no less than L."""
-        offsets = np.add.outer(np.arange(-2, 3) * columns, np.arange(-2, 3))
-        self._matrix = dia_array((diagonals.reshape(25, -1), offsets.ravel()), shape=(rows * columns,) * 2)
 
     def __call__(self, images: Array) -> Array:
-        return np.stack([(self._matrix @ image.ravel()).reshape(image.shape) for image in images])
+        flat = _flat(images)
+        product = np.zeros_like(flat)
+        for pixels, block in self._blocks:
+            for line, image in zip(product, flat, strict=True):
+                line[pixels] += block @ image[pixels]
+        return np.ascontiguousarray(product.reshape(*images.shape[:2], -1)[..., : images.shape[2]])
 
 
 def misfits(guide: Array, images: Array, ridge: float) -> Array:
-    """(image, row, column): each window's energy beyond the guide, by its first pixel. The last two lines hold 0."""
-    found = np.zeros((len(images), images[0].size), np.float32)
-    for run, inside in _runs(*guide.shape[1:]):
-        found[:, run] = _misfit(_windows(images, run), _basis(_windows(guide, run), ridge)[0]) * inside
-    return found.reshape(images.shape)
+    """(image, row, column): each window's energy beyond the guide, by its first pixel, or 0 if it does not count."""
+    count, rows, columns = images.shape
+    guide, images, stride = _flat(guide), _flat(images), columns | 1
+    found = np.zeros(images.shape, np.float32)
+    for run, inside in _runs(rows, columns):
+        found[:, run] = _misfit(_windows(images, run, stride), _basis(_windows(guide, run, stride), ridge)[0]) * inside
+    return found.reshape(count, rows, stride)[..., :columns]
+
+
+def _flat(images: Array) -> Array:
+    """(image, pixel), with a last column of zeros if that makes their number odd."""
+    flat = np.zeros((*images.shape[:2], images.shape[2] | 1), np.float32)
+    flat[..., : images.shape[2]] = images
+    return flat.reshape(len(images), -1)
 
 
 def _runs(rows: int, columns: int) -> Iterator[tuple[slice, Array]]:
-    count = (rows - 2) * columns - 2
-    for start in range(0, count, _RUN):
-        run = slice(start, min(start + _RUN, count))
-        yield run, np.arange(run.start, run.stop) % columns < columns - 2
+    """With which of each run's windows lie within the image."""
+    inside = np.tile(np.arange(columns | 1) < columns - 2, max(rows - 2, 0))[:-2]
+    for start in range(0, len(inside), _RUN):
+        run = slice(start, min(start + _RUN, len(inside)), 2)
+        yield run, inside[run].astype(np.float32)
 
 
-def _windows(images: Array, run: slice) -> Array:
+def _windows(flat: Array, run: slice, stride: int) -> Array:
     """(image, pixel, window), each window about its mean."""
-    flat = np.ascontiguousarray(images).reshape(len(images), -1)[:, run.start :]
-    between, step = flat.strides
-    view = as_strided(flat, (len(flat), 3, 3, run.stop - run.start), (between, images.shape[2] * step, step, step))
+    (between, step), count = flat.strides, (run.stop - run.start + 1) // 2
+    view = as_strided(flat[:, run.start :], (len(flat), 3, 3, count), (between, stride * step, step, 2 * step))
     centred: Array = _CENTRING @ view.reshape(len(flat), 9, -1)
     return centred
+
+
+def _symmetric(halves: Array, offsets: list[int], size: int) -> dia_array:
+    """From the diagonals at and below the main one, as (diagonal, colour, column // 2)."""
+    diagonals = np.zeros((25, 2 * halves.shape[2]), np.float32)
+    diagonals[12::-1, 0::2], diagonals[12::-1, 1::2] = halves[:, 0], halves[:, 1]
+    for index, offset in enumerate(offsets[13:], 13):
+        diagonals[index, offset:] = diagonals[24 - index, :-offset]
+    return dia_array((diagonals, offsets), shape=(size, size))
 
 
 def _basis(windows: Array, ridge: float) -> tuple[Array, Array]:

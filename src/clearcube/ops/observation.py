@@ -112,8 +112,8 @@ _axis = lru_cache(maxsize=24)(_Axis)
 
 
 def _pruned(matrix: Array) -> Array:
-    """Without the terms that single precision would lose, so that `resample` can skip them."""
-    return np.where(abs(matrix) > 1e-7 * abs(matrix).max(), matrix, 0).astype(np.float32)
+    """Without the terms that hardly count, so that `resample` can skip them."""
+    return np.where(abs(matrix) > 2e-6 * abs(matrix).max(), matrix, 0).astype(np.float32)
 
 
 class Observation:

@@ -41,7 +41,7 @@ class Sharpener(ABC):
     def cells(self, inputs: Sequence[Input], reach: int, pixel_bytes: int) -> Tiling:
         """`reach` is in the scene's pixels. Cells are large against it, as far as their results allow."""
         ratio, bands = max(self.placed(inputs).ratio), inputs[1].shape[0]
-        cell, halo = 512, round(reach * ratio)
+        cell, halo = 512, 2 * round(reach * ratio / 2)  # even, so that all cells share one chessboard
         while cell > 64 and bands * cell**2 > _CELL_SAMPLES:
             cell //= 2
         pixel_bytes += 12 * inputs[0].shape[0] + round(40 * bands / ratio**2)

@@ -98,6 +98,9 @@ class Pairing:
 
     def __call__(self, guide: Cell, scene: Cell) -> Pair:
         inside = self.placement.centred_in(guide.window).grown(0, scene.window)
+        # From an even pixel on, since the upscaler works at half the resolution too. Only a halo loses by that.
+        top, left = (own + own % 2 * bool(edge) for own, edge in zip(inside[:2], guide.window[:2], strict=True))
+        inside = inside._replace(top=top, left=left)
         values = scene.values[inside.within(scene.window).slices]
         missing = _mostly(np.isnan(guide.values)[self.guide_units.varies])
         components = mix(self.guide_axes, self.guide_units.apply(guide.values))

@@ -23,9 +23,9 @@ from clearcube.raster.window import Window
 REACH = 10  # of the scene's pixels
 EDGE_GUIDES = 4
 RIDGE = 0.02  # of the guide's usual energy in a window
-_RETURNS = 4
+_RETURNS, _TOLERANCE = 4, 0.01  # contrasts
 _MARGIN = 0.9  # of the longest step that is stable
-_LIGHTEST = 2  # for the nine windows on a pixel, each of which usually weighs 1
+_LIGHTEST = 1  # for the four or five windows on a pixel, each of which usually weighs 1
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,12 @@ class Sharpening:
             (self.axes.T * self.relevance, self.edges.change(upscaled, guide, trust, observation)),
         ]
         residual -= mix(self.axes.T, coarse)
-        if doubtful and len(self.spare_axes):
+        # A speck of doubt is not worth another run of the upscaler.
+        unguided = (3 * box_mean(box_mean(1 - coarse_trust), 3) - 1).clip(0, 1)
+        if len(self.spare_axes) and unguided.any():
             spare = self.upscaling.detail(mix(self.spare_axes, residual), observation)
             spare = observation.enlarge(-observation.observe(spare), onto=spare)
-            spare *= 1 - trust
+            spare *= (1 - trust) * observation.interpolate(unguided[None]).clip(0, 1)
             parts.append((self.spare_axes.T, spare))
             residual -= mix(self.spare_axes.T, observation.observe(spare))
         spectra, images = zip(*parts, strict=True)
@@ -148,5 +150,8 @@ def _bounded(images: Array, bounds: Bounds, observation: Observation) -> Array:
     """In place, by turns: clip, and give what the sensor would then miss to the pixels around."""
     wanted = observation.observe(images)
     for _ in range(_RETURNS):
-        observation.enlarge(wanted - observation.observe(bounds.clip(images)), onto=images)
+        missed = wanted - observation.observe(bounds.clip(images))
+        if abs(missed).max() < _TOLERANCE:
+            break
+        observation.enlarge(missed, onto=images)
     return images

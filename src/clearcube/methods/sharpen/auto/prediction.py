@@ -10,7 +10,8 @@ from clearcube.ops.observation import Observation
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
-_KINKS, _KINKED_GUIDES = 48, 4
+_KINKS = 3  # for each guide and each step of the ratio: more colours then hide in one of the scene's pixels
+_KINKED_GUIDES, _KINKED_RATIO = 4, 4
 _ROUNDING = 0.5  # of a kink, in deviations of the guide
 _RIDGE = 0.3
 _MOST_COMPONENTS = 14
@@ -25,10 +26,10 @@ class Kinks:
     offsets: Array
 
     @classmethod
-    def of(cls, colours: Array) -> "Kinks":
+    def of(cls, colours: Array, ratio: float) -> "Kinks":
         """From (component, pixel)."""
         random, some = np.random.default_rng(0), colours[:_KINKED_GUIDES]
-        count = _KINKS * len(some) // _KINKED_GUIDES
+        count = round(_KINKS * len(some) * min(ratio, _KINKED_RATIO))
         normals = np.zeros((count, len(colours)), np.float32)
         normals[:, : len(some)] = random.standard_normal((count, len(some))) / (some.std(axis=1) + 1e-12)
         heights = normals @ colours
@@ -59,7 +60,7 @@ class Prediction:
     def of(cls, pairs: Sequence[Pair], observations: Sequence[Observation], weights: Array) -> "Prediction":
         """The function acts on the fine pixels, and it is the sensor's view of its values that must fit the scene."""
         colours = np.hstack([pair.guide[:, ::3, ::3][:, ~pair.guide_gaps[::3, ::3]] for pair in pairs])
-        kinks, seen = Kinks.of(colours[:, :: colours.shape[1] // 8192 + 1]), []
+        kinks, seen = Kinks.of(colours[:, :: colours.shape[1] // 8192 + 1], pairs[0].placement.scale), []
         for pair, observation in zip(pairs, observations, strict=True):
             layers = (Kinks(*one) for one in zip(kinks.normals[:, None], kinks.offsets[:, None], strict=True))
             flat = pair.guide.reshape(len(pair.guide), -1)
