@@ -116,11 +116,11 @@ def timed(title: str, *command: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["pan", "network", "tile"])
-    parser.add_argument("--side", type=int, help="of the result, in place of 6000, 3072 and 10980; a multiple of 12")
+    parser.add_argument("--side", type=int, help="of the result, in place of 6000, 4800 and 10980; a multiple of 12")
     options = parser.parse_args()
     for part in options.parts:
         with tempfile.TemporaryDirectory() as name:
-            folder, side = Path(name), options.side or {"pan": 6000, "network": 3072, "tile": 10980}[part]
+            folder, side = Path(name), options.side or {"pan": 6000, "network": 4800, "tile": 10980}[part]
             step, sharpen = (__file__, "step", folder, side), ("-m", "clearcube", "sharpen")
             if part == "network":
                 print(measure(*step, "network")[2], end="")

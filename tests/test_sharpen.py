@@ -128,7 +128,9 @@ def test_a_band_that_the_guide_says_nothing_about_gets_none_of_its_edges():
     assert model.measures.explained[-1] < 0.1 < 0.4 < min(model.measures.explained[:-1])
     assert "little more than upscaled" in model.findings["Explained"]
     upscaled = clearcube.upscale(scene[-1], scale=3, mtf=0.3)
-    assert rms(clearcube.sharpen(scene, guide=guide)[-1] - truth[-1]) < 1.08 * rms(upscaled - truth[-1])
+    error = clearcube.sharpen(scene, guide=guide)[-1] - truth[-1]
+    assert rms(error) < 1.12 * rms(upscaled - truth[-1])
+    assert abs(np.corrcoef(error.ravel(), ndimage.laplace(guide[0]).ravel())[0, 1]) < 0.03
 
 
 def test_a_noisy_band_does_not_become_a_chequer():

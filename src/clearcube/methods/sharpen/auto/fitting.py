@@ -27,6 +27,8 @@ from clearcube.raster import Array
 _MOST_BLUR = 0.25  # as an MTF: about that of a guide's own optics
 _LEAST_SHIFT = 0.02  # of the guide's pixels
 _AT_ONCE = 3  # images that the upscaler takes
+# Where the guide explains most of every band the upscaler adds 1%, and at a small ratio takes a third of the time.
+_MOST, _CHEAP = 0.5, 2.5
 _ENOUGH = 0.9  # of the residual's detail, for so few components to do
 
 
@@ -64,15 +66,18 @@ def fit(
         predicted = mix(prediction.spectra, observation.observe(prediction.components(pair.guide)))
         residuals.append(pairing.unexplained(pair, np.where(levels < 0.5, np.nan, predicted)))
     whole, left = gathered(pairs, details) * trusted, gathered(pairs, list(map(detail, residuals))) * trusted
-    axes, spare_axes = _axes(left, whole)
     explained = np.maximum(1 - _power(left) / _power(whole), _locally_explained(pairs, seen, trusts)).clip(0, 1)
     explained *= pairing.scene_units.varies
+    upscales = placement.scale >= _CHEAP or bool((explained < _MOST)[pairing.scene_units.varies].any())
+    axes = _leading(left)
+    others = whole - axes.T @ (axes @ whole) if upscales else whole
+    spare_axes = _leading(others) if _power(others).sum() > 1e-3 * _power(whole).sum() else axes[:0]
 
     smooth = [each.enlarge(mix(axes, residual)) for each, residual in zip(observations, residuals, strict=True)]
     edges = Edges(
         _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs]),
         _window_energy(smooth),
-        int(np.clip(2 * placement.scale, 4, 10)),
+        int(np.clip(4 * placement.scale - 4, 4, 16)),
     )
     known = np.concatenate([each[~pair.scene_gaps.all(axis=0)] for pair, each in zip(pairs, trusts, strict=True)])
     measures = Measures((down, across), blur, tuple(explained.tolist()), float(1 - known.mean()))
@@ -80,20 +85,26 @@ def fit(
     prediction = replace(prediction, spectra=prediction.spectra * relevance)
     noise = SceneNoise.of(pairs, residuals, blur)
     return Sharpening(
-        measures, pairing, conditioning, trust, prediction, noise, upscaling, axes, spare_axes, edges, relevance
+        measures,
+        pairing,
+        conditioning,
+        trust,
+        prediction,
+        noise,
+        upscaling,
+        axes,
+        upscales,
+        spare_axes,
+        edges,
+        relevance,
     )
 
 
-def _axes(left: Array, whole: Array) -> tuple[Array, Array]:
-    axes, power = principal_axes(left)
-    axes = axes[: _AT_ONCE if power[:_AT_ONCE].sum() >= _ENOUGH * power.sum() else 2 * _AT_ONCE]
-    spare, power = principal_axes(whole - axes.T @ (axes @ whole))
-    return _as_colours(axes), _as_colours(spare[power > 1e-3 * _power(whole).sum()][:_AT_ONCE])
-
-
-def _as_colours(axes: Array) -> Array:
-    """Turned so that the strongest is common to all, as brightness is in the images that the upscaler knows."""
-    return (cosine_basis(len(axes)).T @ axes).astype(np.float32) if len(axes) else axes
+def _leading(pixels: Array) -> Array:
+    """The principal axes, turned so that the strongest is common to all, as brightness is in the upscaler's images."""
+    axes, power = principal_axes(pixels)
+    axes = axes[power >= 1e-6 * power[0]][: _AT_ONCE * (1 if power[:_AT_ONCE].sum() >= _ENOUGH * power.sum() else 2)]
+    return cosine_basis(len(axes)).T.astype(np.float32) @ axes
 
 
 def _locally_explained(pairs: Sequence[Pair], seen: Sequence[Array], trusts: Sequence[Array]) -> Array:

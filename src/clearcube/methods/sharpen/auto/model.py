@@ -87,8 +87,10 @@ class Sharpening:
     upscaling: Upscaling
     axes: Array
     """(component, band): where the prediction leaves most."""
+    upscales: bool
+    """Whether the upscaler runs on those, everywhere."""
     spare_axes: Array
-    """Where the scene has most besides. They matter only where there is no guide."""
+    """What else it runs on where there is no guide."""
     edges: Edges
     relevance: Array
     """(band, 1): how far the guide's edges are the band's."""
@@ -117,33 +119,35 @@ class Sharpening:
         """Spectra, a fine image for each, and what the sensor's view of their sum leaves of the scene."""
         guide, seen = pair.guide, observation.observe(pair.guide)
         coarse_trust = self.trust(pair, seen)
-        doubtful = coarse_trust.min() < 1 or pair.guide_gaps.any()
         trust: Array | float = 1.0
-        if doubtful:
+        if coarse_trust.min() < 1:
             guide, trust = without_false_edges(pair, seen, coarse_trust, observation)
         predicted = self.prediction.components(guide)
         residual = self.pairing.unexplained(pair, mix(self.prediction.spectra, observation.observe(predicted)))
         residual = self.noise.removed(residual, pair.scene, coarse_trust)
 
         coarse = mix(self.axes, residual)
-        detail = self.upscaling.detail(coarse, observation)
-        upscaled = observation.enlarge(coarse - observation.observe(detail), onto=detail)
+        rest = observation.enlarge(coarse, onto=self._detail(coarse, observation) if self.upscales else None)
         parts = [
             (self.prediction.spectra, predicted),
-            (self.axes.T, upscaled),
-            (self.axes.T * self.relevance, self.edges.change(upscaled, guide, trust, observation)),
+            (self.axes.T, rest),
+            (self.axes.T * self.relevance, self.edges.change(rest, guide, trust, observation)),
         ]
-        residual -= mix(self.axes.T, coarse)
-        # A speck of doubt is not worth another run of the upscaler.
+        # A speck of doubt is not worth a run of the upscaler.
         unguided = (3 * box_mean(box_mean(1 - coarse_trust), 3) - 1).clip(0, 1)
         if len(self.spare_axes) and unguided.any():
-            spare = self.upscaling.detail(mix(self.spare_axes, residual), observation)
-            spare = observation.enlarge(-observation.observe(spare), onto=spare)
+            spare = self._detail(mix(self.spare_axes, residual), observation)
             spare *= (1 - trust) * observation.interpolate(unguided[None]).clip(0, 1)
             parts.append((self.spare_axes.T, spare))
             residual -= mix(self.spare_axes.T, observation.observe(spare))
+        residual -= mix(self.axes.T, coarse)
         spectra, images = zip(*parts, strict=True)
         return np.hstack(spectra), np.concatenate(images), residual
+
+    def _detail(self, coarse: Array, observation: Observation) -> Array:
+        """The upscaler's, of which the sensor sees nothing."""
+        detail = self.upscaling.detail(coarse, observation)
+        return observation.enlarge(-observation.observe(detail), onto=detail)
 
 
 def _bounded(images: Array, bounds: Bounds, observation: Observation) -> Array:
