@@ -69,7 +69,7 @@ class Pair:
     def usable(self) -> Array:
         """The scene's pixels whose detail can be compared with the guide's: those away from gaps and borders."""
         gaps = _mostly(self.scene_gaps[~self.scene_gaps.all(axis=(1, 2))])
-        gaps |= self.guide_lack > 0.05
+        gaps |= self.guide_lack > 0.15
         usable: Array = box_sum((~gaps).astype(np.float32)) == 9
         return usable
 

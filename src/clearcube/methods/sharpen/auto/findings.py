@@ -10,6 +10,7 @@ from clearcube.ops.observation import Blur
 from clearcube.raster.profile import Band
 
 LITTLE = 0.1  # of a band's detail
+_SHARPEST = 0.7  # a square detector alone has 0.64
 _LISTED = 12  # bands
 
 
@@ -49,6 +50,8 @@ def described(measures: Measures, bands: Sequence[Band], mtf: float | None, foll
     if measures.blur.boost:
         half = measures.blur.transfer(np.array(0.5))
         findings["Blur"] += f" At half that frequency it is {half:.2f}: the scene was sharpened or resampled."
+    if measures.blur.mtf > _SHARPEST and not mtf:
+        findings["Blur"] += " No sensor is that sharp: the guide is blurred, or was enlarged, and so adds little."
     if weak := np.count_nonzero(shares < LITTLE):
         findings["Explained"] += (
             f" Where that is under {LITTLE:.0%}, as in {weak}, a band is little more than upscaled."

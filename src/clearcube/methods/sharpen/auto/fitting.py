@@ -27,8 +27,8 @@ from clearcube.raster import Array
 _MOST_BLUR = 0.25  # as an MTF: about that of a guide's own optics
 _LEAST_SHIFT = 0.02  # of the guide's pixels
 _AT_ONCE = 3  # images that the upscaler takes
-# Where the guide explains most of every band the upscaler adds 1%, and at a small ratio takes a third of the time.
-_MOST, _CHEAP = 0.5, 2.5
+_FEW, _COLOURED, _MOST = 8, 3, 0.5  # bands of the scene and of the guide, and the share of a band's detail
+_STEPS = (4, 16)
 _ENOUGH = 0.9  # of the residual's detail, for so few components to do
 
 
@@ -68,7 +68,9 @@ def fit(
     whole, left = gathered(pairs, details) * trusted, gathered(pairs, list(map(detail, residuals))) * trusted
     explained = np.maximum(1 - _power(left) / _power(whole), _locally_explained(pairs, seen, trusts)).clip(0, 1)
     explained *= pairing.scene_units.varies
-    upscales = placement.scale >= _CHEAP or bool((explained < _MOST)[pairing.scene_units.varies].any())
+    # Where a guide in colour explains most of a few bands, the upscaler and more steps would double the time for 1%.
+    shares = explained[pairing.scene_units.varies]
+    upscales = len(shares) > _FEW or len(pairing.guide_axes) < _COLOURED or bool(shares.min() < _MOST)
     axes = _leading(left)
     others = whole - axes.T @ (axes @ whole) if upscales else whole
     spare_axes = _leading(others) if _power(others).sum() > 1e-3 * _power(whole).sum() else axes[:0]
@@ -77,7 +79,7 @@ def fit(
     edges = Edges(
         _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs]),
         _window_energy(smooth),
-        int(np.clip(4 * placement.scale - 4, 4, 16)),
+        int(np.clip(4 * (placement.scale - 1) * upscales, *_STEPS)),
     )
     known = np.concatenate([each[~pair.scene_gaps.all(axis=0)] for pair, each in zip(pairs, trusts, strict=True)])
     measures = Measures((down, across), blur, tuple(explained.tolist()), float(1 - known.mean()))

@@ -73,7 +73,6 @@ class Trust:
 def without_false_edges(pair: Pair, seen: Array, trust: Array, observation: Observation) -> tuple[Array, Array]:
     """The guide, smooth wherever it is not trusted. And the trust on the guide's grid."""
     fine = observation.interpolate(trust[None])[0].clip(0, 1)
-    fine[pair.guide_gaps] = 0
     smooth = seen + (1 - trust) * (neighbour_mean(seen, trust) - seen)
     for _ in range(_DIFFUSIONS):  # any crease that is left would be sharpened as an edge of the residual
         smooth += (1 - trust) * (box_mean(smooth) - smooth)
