@@ -18,7 +18,7 @@ import clearcube
 from clearcube.engine.sampling import SceneInput
 from clearcube.methods import sharpen as sharpeners
 from clearcube.ops.matting import Laplacian
-from clearcube.ops.observation import Blur, Observation, Placement
+from clearcube.ops.observation import Observation, Placement, PointSpread
 from clearcube.raster.scene import array_scene
 from clearcube.run.sharpening import Sharpening
 
@@ -94,12 +94,27 @@ def test_blur_and_shift_are_measured_told_and_undone(mtf, shift, caplog):
     truth = ground()
     scene, guide = reduced(truth, 4, mtf), ndimage.shift(pan(truth), (0, *shift), mode="reflect")
     measures = fitted(scene, guide).measures
-    assert measures.blur == pytest.approx((mtf, 0), abs=0.02)
+    assert measures.blur == pytest.approx((mtf, 0, 0), abs=0.02)
     assert measures.shift == pytest.approx(shift, abs=0.05)
     assert f"MTF at Nyquist is {measures.blur.mtf:.2f}" in caplog.text
     assert f"{abs(measures.shift[0]):.2f} of its pixels" in caplog.text if any(shift) else "not shifted" in caplog.text
     shifted, aligned = (clearcube.sharpen(scene, guide=each) - truth for each in (guide, pan(truth)))
     assert rms(shifted[:, 16:-16, 16:-16]) < 1.1 * rms(aligned[:, 16:-16, 16:-16])
+
+
+def test_each_axis_gets_its_own_blur():
+    blurred = ndimage.gaussian_filter1d(ground(), 4 * np.sqrt(2 * np.log(0.4 / 0.2)) / np.pi, axis=2)
+    assert "0.40 down and 0.20 across" in fitted(reduced(blurred, 4, 0.4), pan(ground())).findings["Blur"]
+
+
+@pytest.mark.parametrize("value", [50, -3e38])
+def test_a_hot_pixel_keeps_to_itself(value):
+    scene, guide = reduced(ground(), 3), pan(ground())
+    clean = clearcube.sharpen(scene, guide=guide)
+    scene[1, 20, 20] = guide[0, 100, 100] = clean[1, 60:63, 60:63] = value
+    difference = clearcube.sharpen(scene, guide=guide) - clean
+    assert rms(difference) < 0.004
+    assert not difference[1, 60:63, 60:63].any()
 
 
 def test_a_product_that_was_sharpened_gets_no_halos():
@@ -131,6 +146,24 @@ def test_a_band_that_the_guide_says_nothing_about_gets_none_of_its_edges():
     error = clearcube.sharpen(scene, guide=guide)[-1] - truth[-1]
     assert rms(error) < 1.12 * rms(upscaled - truth[-1])
     assert abs(np.corrcoef(error.ravel(), ndimage.laplace(guide[0]).ravel())[0, 1]) < 0.03
+
+
+def test_a_sea_beside_the_land_takes_nothing_from_it():
+    land = ground()[:, :72]
+    coast = np.dstack([land, 0.05 + 0.002 * np.random.default_rng(0).standard_normal((5, 72, 900), "float32")])
+    guide = pan(coast) + 0.002 * np.random.default_rng(1).standard_normal(coast.shape[1:], "float32")
+    errors = [
+        rms((clearcube.sharpen(reduced(coast[..., :end], 3), guide=guide[..., :end]) - coast[..., :end])[..., :130])
+        for end in (144, None)
+    ]
+    assert errors[1] < 1.2 * errors[0]
+
+
+def test_a_product_of_open_sea_is_upscaled_and_says_so(tmp_path, caplog):
+    random, sides = np.random.default_rng(0), {"B02": 10, "B03": 10, "B04": 10, "B08": 10, "B11": 20}
+    stored = {key: random.normal(1200, 9, (1200 // key[1],) * 2).astype("uint16") for key in sides.items()}
+    assert read(clearcube.sharpen(products.sentinel2(tmp_path, stored), tmp_path / "o.tif", variable="B11")).std() < 12
+    assert "little more than upscaled" in caplog.text
 
 
 def test_a_noisy_band_does_not_become_a_chequer():
@@ -346,7 +379,7 @@ def test_wrong_usage_is_refused(tmp_path, refused, pair):
     refused("sharpen", level2, tmp_path / "out.tif", saying=["no finer band", "--guide"])
 
 
-@pytest.mark.parametrize("blur", [Blur(0.2), Blur(0.3, 5)])
+@pytest.mark.parametrize("blur", [PointSpread(0.2), PointSpread(0.3, 5)])
 def test_the_sensor_has_its_transfer_and_its_inverses_hold(blur):
     sensor = Observation((90, 100), (36, 40), Placement((0.3, -0.4), (2.5, 2.5)), blur)
     wave = np.cos(np.pi * 0.6 * (np.arange(100) + 0.9) / 2.5, dtype="float32") * np.ones((1, 90, 1), "float32")

@@ -48,15 +48,22 @@ class Placement(NamedTuple):
         return Window(*(math.ceil((edge - origin) / ratio - 0.5) for edge, origin, ratio in edges))
 
 
-class Blur(NamedTuple):
+class PointSpread(NamedTuple):
     """A Gaussian, whose transfer a product's sharpening and resampling multiply by 1 + boost * frequency^2.
 
-    Frequencies are shares of Nyquist's, and each axis has its own.
+    Frequencies are shares of Nyquist's.
     """
 
     mtf: float
-    """The transfer at the Nyquist frequency."""
+    """The transfer at the Nyquist frequency: the geometric mean of both axes'."""
     boost: float = 0
+    skew: float = 0
+    """The logarithm of what multiplies it down, and divides it across. `transfer` and `kernel` leave it out."""
+
+    @property
+    def axes(self) -> tuple["PointSpread", "PointSpread"]:
+        down, across = (min(self.mtf * math.exp(side * self.skew), 0.95) for side in (1, -1))
+        return PointSpread(down, self.boost), PointSpread(across, self.boost)
 
     def transfer(self, frequency: Array) -> Array:
         transfer: Array = (self.mtf / (1 + self.boost)) ** frequency**2 * (1 + self.boost * frequency**2)
@@ -74,7 +81,7 @@ class _Axis:
     coarse: int
     origin: float
     ratio: float
-    blur: Blur
+    blur: PointSpread
 
     @cached_property
     def reduction(self) -> Array:
@@ -119,10 +126,10 @@ def _pruned(matrix: Array) -> Array:
 class Observation:
     """A blur and sampling, from a fine window to the coarse pixels centred in it. Borders are mirrored."""
 
-    def __init__(self, fine: tuple[int, ...], coarse: tuple[int, ...], placement: Placement, blur: Blur) -> None:
+    def __init__(self, fine: tuple[int, ...], coarse: tuple[int, ...], placement: Placement, blur: PointSpread) -> None:
         self.placement = placement
         self.fine = Window(0, 0, *fine[-2:])
-        self._down, self._across = map(_axis, fine[-2:], coarse[-2:], *placement, (blur, blur))
+        self._down, self._across = map(_axis, fine[-2:], coarse[-2:], *placement, blur.axes)
 
     def observe(self, fine: Array) -> Array:
         return resample(fine, self._down.reduction, self._across.reduction)

@@ -91,5 +91,7 @@ class Sharpening(NamedTuple):
             finest, *others = pairing.groups
             return [pairing.scene], MergedSharpener(finest, {group: self.at(group.placement) for group in others})
         # Sentinel-2's bands are used together with those that guide them.
-        sharpener = replace(self.at(pairing.placement), follow_guide=scene.own and is_sentinel2(scene))
+        sharpener = replace(
+            self.at(pairing.placement), own_guide=scene.own, follow_guide=scene.own and is_sentinel2(scene)
+        )
         return [pairing.guide, pairing.scene], sharpener

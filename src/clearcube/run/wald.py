@@ -9,12 +9,13 @@ from clearcube.engine.budget import Resources
 from clearcube.engine.sampling import SceneInput
 from clearcube.errors import InputError
 from clearcube.methods.contract import Input
+from clearcube.methods.sharpen.glp import Glp
 from clearcube.methods.sharpen.merged import GroupInput
-from clearcube.methods.sharpen.pairs import LEAST_SIDE, sample_pairs
-from clearcube.methods.sharpen.registration import check_related, likely_blur, register
+from clearcube.methods.sharpen.pairs import LEAST_SIDE
+from clearcube.methods.sharpen.registration import likely_blur, register
 from clearcube.metrics import Errors, Moments, Scores, scores
 from clearcube.ops.filters import filled
-from clearcube.ops.observation import Blur, Observation, Placement
+from clearcube.ops.observation import Observation, Placement, PointSpread
 from clearcube.raster import Array
 from clearcube.raster.scene import Scene, array_scene
 from clearcube.raster.window import Window
@@ -44,10 +45,10 @@ def _scored(
 ) -> dict[str, Scores]:
     """glp is told the blur of the reduction. auto must measure it again, unless the user gave it."""
     if sharpening.mtf:
-        blur = Blur(sharpening.mtf)
+        blur = PointSpread(sharpening.mtf)
     else:
-        pairs = sample_pairs(guide, scene, placement, physical=True)[1]
-        blur = likely_blur(register(pairs, check_related(pairs, guide.name, scene.name)), placement.scale)
+        _, pairs, lag = Glp(placement=placement).sample([guide, scene])
+        blur = likely_blur(register(pairs, lag), placement.scale)
     pixels = min(_SAMPLES / scene.shape[0], _GUIDE_SAMPLES / guide.shape[0] / placement.scale**2)
     side = min(_SIDE, math.isqrt(int(pixels)))
     window = scene.windows(side, side**2 * scene.shape[0])[0]
@@ -59,7 +60,7 @@ def _scored(
         )
     under = placement.inverse().centred_in(window).grown(math.ceil(2 * placement.scale), guide.profile.grid.window)
     truth, below = scene.read(window), Placement((0, 0), placement.ratio)
-    sensor = Observation(truth.shape, (rows, columns), below, Blur(blur.mtf))
+    sensor = Observation(truth.shape, (rows, columns), below, PointSpread(blur.mtf))
     small = _reduced(truth, sensor)
     finer = _reduced(guide.read(under), Observation(under.shape, truth.shape, placement.between(under, window), blur))
     inputs = [array_scene(finer, guide.name), array_scene(small, f"{scene.name}, reduced")]

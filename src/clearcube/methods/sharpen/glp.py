@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from clearcube.methods.contract import Cell, Input, Tiling
 from clearcube.methods.sharpen import Sharpener
 from clearcube.methods.sharpen.pairs import USUAL, Pairing, gathered, regression
-from clearcube.methods.sharpen.registration import check_related
-from clearcube.ops.observation import Blur
+from clearcube.ops.observation import PointSpread
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 from clearcube.raster.window import Window
@@ -23,10 +22,8 @@ class Glp(Sharpener):
         return self.cells(inputs, _REACH, 60)
 
     def fit(self, inputs: Sequence[Input]) -> "Injection":
-        guide, scene = inputs
-        blur = Blur(self.mtf) if self.mtf else USUAL
-        pairing, pairs = self.sample(inputs)
-        check_related(pairs, guide.name, scene.name)
+        blur = PointSpread(self.mtf) if self.mtf else USUAL
+        pairing, pairs, _ = self.sample(inputs)
         seen = gathered(pairs, [pair.observation(blur).observe(pair.guide) for pair in pairs])
         bands = gathered(pairs, [pair.scene for pair in pairs])
         return Injection(pairing, blur, regression(seen - seen.mean(axis=1, keepdims=True), bands))
@@ -35,7 +32,7 @@ class Glp(Sharpener):
 @dataclass(frozen=True)
 class Injection:
     pairing: Pairing
-    blur: Blur
+    blur: PointSpread
     gains: Array
     """(band, guide component)."""
 

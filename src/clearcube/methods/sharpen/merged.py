@@ -91,7 +91,7 @@ class MergedSharpener:
     def _jobs(self, merged: Input) -> list[tuple[Sharpener, list[GroupInput]]]:
         return [
             (
-                replace(sharpener, placement=group.placement, physical=False, follow_guide=True),
+                replace(sharpener, placement=group.placement, physical=False, own_guide=True, follow_guide=True),
                 [GroupInput(merged, self.guide), GroupInput(merged, group)],
             )
             for group, sharpener in self.sharpeners.items()

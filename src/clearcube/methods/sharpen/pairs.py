@@ -1,31 +1,38 @@
 """A guide and a scene on the same ground: the windows that a method is fitted on, and its cells."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from clearcube.errors import InputError
 from clearcube.methods.contract import Cell, Input
 from clearcube.ops.bounds import Bounds
-from clearcube.ops.filters import box_mean, box_sum, filled
-from clearcube.ops.observation import Blur, Observation, Placement
+from clearcube.ops.filters import box_mean, box_sum, filled, median_filter
+from clearcube.ops.observation import Observation, Placement, PointSpread
 from clearcube.ops.subspace import mix
 from clearcube.ops.units import Units
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
-USUAL = Blur(0.3)
+USUAL = PointSpread(0.3)
 LEAST_SIDE = 6  # of the scene's pixels
 _WINDOWS = 12  # each may cost the decoding of a large block in every band
 _PIXELS, _FINE_PIXELS, _SAMPLES = 2**16, 2**20, 2**22  # the most that a sample holds of the scene, or of the guide
+_FLAT = 0.015
+_HOT = 50  # contrasts
 _MOST_GUIDES = 12
 
 
 def detail(images: Array) -> Array:
     """The finest that the images hold. Gains that fit it are the nearest to those that finer detail needs."""
     return images - box_mean(images)
+
+
+def local_energy(images: Array) -> Array:
+    return box_mean(np.einsum("bij,bij->ij", images, images))
 
 
 def principal_axes(pixels: Array) -> tuple[Array, Array]:
@@ -52,9 +59,12 @@ class Pair:
     guide_gaps: Array
     """(row, column)."""
     scene_gaps: Array
-    """(band, row, column)."""
+    """(band, row, column). The outliers are among them."""
+    outliers: Array | None = None
+    """The scene's own values where no optics could have made them, and NaN elsewhere."""
+    least_texture: float = 0
 
-    def observation(self, blur: Blur, shift: Sequence[float] = (0, 0)) -> Observation:
+    def observation(self, blur: PointSpread, shift: Sequence[float] = (0, 0)) -> Observation:
         return Observation(self.guide.shape, self.scene.shape, self.placement.moved(*shift), blur)
 
     @cached_property
@@ -66,12 +76,27 @@ class Pair:
         return share
 
     @cached_property
+    def texture(self) -> Array:
+        """The energy of the scene's detail, over about 9 x 9 pixels."""
+        return box_mean(local_energy(detail(self.scene)), 3)
+
+    @cached_property
     def usable(self) -> Array:
-        """The scene's pixels whose detail can be compared with the guide's: those away from gaps and borders."""
+        """The scene's pixels that a fit learns from: away from gaps and borders, and not on flat ground like a sea."""
         gaps = _mostly(self.scene_gaps[~self.scene_gaps.all(axis=(1, 2))])
         gaps |= self.guide_lack > 0.15
         usable: Array = box_sum((~gaps).astype(np.float32)) == 9
+        usable &= self.texture >= self.least_texture
         return usable
+
+
+def _outliers(scaled: Array, absurd: Array | None) -> Array:
+    """Also the hot pixels: a real object that bright would have raised its neighbours too."""
+    wrong = np.zeros(scaled.shape, bool) if absurd is None else absurd
+    for band in np.flatnonzero(np.ptp(scaled, axis=(1, 2)) > _HOT):
+        excess = abs(scaled[band] - median_filter(scaled[band], 1))
+        wrong[band] |= (excess > _HOT) & (box_sum(excess) < 1.25 * excess)
+    return wrong
 
 
 def _mostly(gaps: Array) -> Array:
@@ -105,7 +130,11 @@ class Pairing:
         missing = _mostly(np.isnan(guide.values)[self.guide_units.varies])
         components = mix(self.guide_axes, self.guide_units.apply(guide.values))
         placement = self.placement.between(guide.window, inside)
-        return Pair(components, self.scene_units.apply(values), placement, missing, np.isnan(values))
+        scaled, outliers = self.scene_units.apply(values), None
+        if (wrong := _outliers(scaled, self.scene_units.outliers(values))).any():
+            values, outliers = np.where(wrong, np.nan, values), np.where(wrong, values, np.nan)
+            scaled = self.scene_units.apply(values)
+        return Pair(components, scaled, placement, missing, np.isnan(values), outliers)
 
     def unexplained(self, pair: Pair, seen: Array) -> Array:
         """The scene less `seen`, smooth across the gaps of both."""
@@ -114,9 +143,10 @@ class Pairing:
         return filled(residual)
 
     def marked(self, result: Array, pair: Pair, observation: Observation, core: Window) -> Array:
-        """The result with NaN in the scene's gaps, in place."""
+        """In place, the result with NaN in the scene's gaps. An outlier keeps its value, and its own pixel."""
         if pair.scene_gaps.any():
-            np.copyto(result, np.nan, where=observation.nearest(pair.scene_gaps, core))
+            marks = np.nan if pair.outliers is None else observation.nearest(pair.outliers, core)
+            np.copyto(result, marks, where=observation.nearest(pair.scene_gaps, core))
         return result
 
 
@@ -136,7 +166,11 @@ def sample_pairs(guide: Input, scene: Input, placement: Placement, *, physical: 
     pairs = [pair for pair in (pairing(*both) for both in cells) if pair.usable.any()]
     if sum(int(pair.usable.sum()) for pair in pairs) < (LEAST_SIDE - 2) ** 2:
         raise _too_little(guide, scene)
-    return pairing, pairs
+    textures = gathered(pairs, [pair.texture[None] for pair in pairs]).astype(float)
+    textures = np.minimum(textures, np.quantile(textures, 0.99))
+    least = _FLAT * float(np.sum(textures**2) / (textures.sum() + 1e-30))  # of the mean where the texture is
+    pairs = [replace(pair, least_texture=least) for pair in pairs]
+    return pairing, [pair for pair in pairs if pair.usable.any()]
 
 
 def _sample_cells(guide: Input, scene: Input, placement: Placement) -> list[tuple[Cell, Cell]]:
@@ -144,21 +178,27 @@ def _sample_cells(guide: Input, scene: Input, placement: Placement) -> list[tupl
     pixels = int(min(_PIXELS, fine_pixels / placement.scale**2, _SAMPLES / scene.shape[0]))
     side = max(int((pixels / _WINDOWS) ** 0.5), 16)
 
-    def read(window: Window) -> tuple[Cell, Cell] | None:
-        fine = placement.inverse().centred_in(window).overlap(guide.profile.grid.window)
-        if not fine or min(window.shape) < LEAST_SIDE:
-            return None
-        cells = Cell(guide.read(fine), fine), Cell(scene.read(window), window)
-        return None if any(np.isnan(cell.values).all() for cell in cells) else cells
+    def read(windows: Iterable[Window]) -> Iterator[tuple[Cell, Cell]]:
+        """Those with most texture first, so that a coast is not lost among windows of sea."""
+        cells = [Cell(scene.read(window), window) for window in windows if min(window.shape) >= LEAST_SIDE]
+        for cell in sorted(cells, key=_roughness, reverse=True):
+            if fine := placement.inverse().centred_in(cell.window).overlap(guide.profile.grid.window):
+                both = Cell(guide.read(fine), fine), cell
+                if not any(np.isnan(each.values).all() for each in both):
+                    yield both
 
-    found = list(filter(None, map(read, scene.windows(side, pixels * scene.shape[0]))))
+    count = max(pixels // side**2, 1)
+    found = list(islice(read(scene.windows(side, 2 * pixels * scene.shape[0])), count))
     if not found:  # the guide has data in only a small part of the scene
         windows = guide.windows(round(side * placement.scale), fine_pixels * guide.shape[0])
-        limit = scene.profile.grid.window
-        found = list(filter(None, (read(placement.centred_in(window).grown(0, limit)) for window in windows)))
+        found = list(read(placement.centred_in(window).grown(0, scene.profile.grid.window) for window in windows))
     if not found:
         raise _too_little(guide, scene)
     return found
+
+
+def _roughness(cell: Cell) -> float:
+    return float(np.nansum(np.sqrt(abs(np.diff(cell.values[:, ::4].astype(float))))))
 
 
 def stacked(cubes: Sequence[Array]) -> Array:

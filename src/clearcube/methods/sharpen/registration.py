@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearcube.errors import InputError
-from clearcube.methods.sharpen.pairs import USUAL, Pair, detail, gathered, principal_axes, regression
+from clearcube.methods.sharpen.pairs import USUAL, Pair, detail, gathered, local_energy, principal_axes, regression
 from clearcube.ops.filters import box_mean
-from clearcube.ops.observation import Blur
+from clearcube.ops.observation import PointSpread
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
@@ -18,45 +17,47 @@ MOST_SHIFT = 3  # of the scene's pixels
 _COMPONENTS = 8
 _UNFIT = 0.4  # of the ground: so much of a guide may be cloud or change
 _STEP = 0.01  # of an unknown, for its derivative
-_LONGEST = np.array([0.4, 0.4, 0.5, 1])  # of its moves
-_LIMITS = np.log([[0.05, 1], [0.9, 16]])  # of the MTF, and of 1 + boost
-_CLEARLY = 0.97  # of the Gaussian's misfit
+_LONGEST = np.array([0.4, 0.4, 0.5, 0.5, 1])  # of its moves
+_LIMITS = np.log([[0.05, 0.5, 1], [0.9, 2, 16]])  # of the blur's unknowns
+_CLEARLY = 0.97  # of the simpler blur's misfit
 _MTF_SPREAD = 0.2  # of its logarithm among sensors
 _SHARPNESS_SPREAD = 0.4  # the same for a guide's own MTF, against that which the result should have
 _HALF_SURE = 0.02  # the unexplained share at which a low measurement is as likely the guide's fault as the sensor's
 _SURPRISE = 10  # chance passes for a relation once in e^10 lags
 _NEIGHBOURS = 2.5  # pixels of detail that are as good as one independent one
+Lag = tuple[int, int]
 
 
 class Registration(NamedTuple):
     shift: tuple[float, float]
     """How far on in the guide the scene's ground lies, in the guide's pixels."""
-    blur: Blur
+    blur: PointSpread
     """What makes the guide look as the scene does."""
     unexplained: float
     """The share of detail that is then left in the mixture of bands that the guide explains best."""
 
 
-def register(pairs: Sequence[Pair], lag: tuple[int, int]) -> Registration:
-    """From a shift in whole pixels of the scene. The blur is a Gaussian unless a boost explains clearly more."""
+def register(pairs: Sequence[Pair], lag: Lag | None) -> Registration:
+    """From a shift in whole pixels of the scene. The blur is a round Gaussian unless more is clearly better."""
+    if lag is None:
+        return Registration((0, 0), USUAL, 1)
     axes = _leading_axes(pairs)
     scenes = [mix(axes, pair.scene) for pair in pairs]
     inner = gathered(pairs, [_inner(pair, lag)[None] for pair in pairs])[0]
     finest, both = (_Misfit(pairs, scenes, inner, scales) for scales in ([detail], [detail, _broader_detail]))
-    plain = finest.minimised(np.array([*lag, math.log(USUAL.mtf)]), 4)
-    broad = both.minimised(plain, 1)
-    boosted = both.minimised(np.append(broad, 0.5), 4)
-    both.reweigh(boosted)
-    best = (
-        boosted if np.sum(both(boosted) ** 2) < _CLEARLY * np.sum(both(both.minimised(broad, 1, False)) ** 2) else plain
-    )
+    best = finest.minimised(np.array([*lag, math.log(USUAL.mtf)]), 4)
+    skewed = finest.minimised(np.append(best, 0), 2, reweigh=False)
+    best = skewed if finest.clearly_better(skewed, best) else best
+    boosted = both.minimised(np.array([*skewed, 0.5]), 4)
+    if both.clearly_better(boosted, both.minimised(skewed, 1, reweigh=False)):
+        best = boosted
     return Registration(finest.shift(best), finest.blur(best), finest.least_unexplained(best))
 
 
 class _Misfit:
     """What a regression on the reduced guide leaves of the scene's details, at one scale or at two with equal gains.
 
-    The unknowns are the shift in the scene's pixels, log(MTF) and, if it is to have one, log(1 + boost).
+    The unknowns are the shift in the scene's pixels, log(MTF) and, if there are more, the skew and log(1 + boost).
     """
 
     def __init__(
@@ -71,14 +72,15 @@ class _Misfit:
         down, across = (unknowns[:2] * self.pairs[0].placement.ratio).tolist()
         return down, across
 
-    def blur(self, unknowns: Array) -> Blur:
-        return Blur(math.exp(unknowns[2]), *map(math.expm1, unknowns[3:]))
+    def blur(self, unknowns: Array) -> PointSpread:
+        mtf, skew, boost = [*unknowns[2:].tolist(), 0, 0][:3]
+        return PointSpread(math.exp(mtf), math.expm1(boost), skew)
 
     def __call__(self, unknowns: Array) -> Array:
         misfit: Array = self.whitening @ self._left(self._seen(unknowns))
         return misfit.ravel()
 
-    def minimised(self, unknowns: Array, steps: int, reweigh: bool = True) -> Array:
+    def minimised(self, unknowns: Array, steps: int, *, reweigh: bool = True) -> Array:
         """By Gauss and Newton's steps, damped and bounded."""
         for _ in range(steps):
             if reweigh:
@@ -89,6 +91,11 @@ class _Misfit:
             unknowns = unknowns + move / max(abs(move / _LONGEST[: len(move)]).max(), 1)
             unknowns[2:] = unknowns[2:].clip(*_LIMITS[:, : len(unknowns) - 2])
         return unknowns
+
+    def clearly_better(self, unknowns: Array, simpler: Array) -> bool:
+        """By more than a few pixels' chance could make it."""
+        chance = _NEIGHBOURS * _SURPRISE / max(self.inner.sum(), 1)
+        return bool(np.sum(self(unknowns) ** 2) < (_CLEARLY - chance) * np.sum(self(simpler) ** 2))
 
     def reweigh(self, unknowns: Array) -> None:
         """Each pixel, scale and mixture of bands counts by how exactly it is explained, as in the likelihood."""
@@ -123,7 +130,7 @@ def _broader_detail(images: Array) -> Array:
     return smooth - box_mean(smooth, 2)
 
 
-def likely_blur(found: Registration, ratio: float) -> Blur:
+def likely_blur(found: Registration, ratio: float) -> PointSpread:
     """The measurement is relative to the guide, so it is weighed against what sensors usually have.
 
     The guide's own blur counts in it with the power 1 / ratio^2. And whatever the guide has that the scene lacks
@@ -135,8 +142,8 @@ def likely_blur(found: Registration, ratio: float) -> Blur:
     return found.blur._replace(mtf=mtf * (USUAL.mtf / mtf) ** (variance / (variance + _MTF_SPREAD**2)))
 
 
-def check_related(pairs: Sequence[Pair], guide: str, scene: str) -> tuple[int, int]:
-    """The shift in whole pixels of the scene at which the two have most in common. That must be more than chance."""
+def best_lag(pairs: Sequence[Pair]) -> Lag | None:
+    """The shift in whole pixels of the scene at which the two have most in common. None if that may be chance."""
     guides = _levelled(pairs, [detail(pair.observation(USUAL).observe(pair.guide)) for pair in pairs])
     axes = _leading_axes(pairs)
     scenes = _levelled(pairs, [detail(mix(axes, pair.scene)) for pair in pairs])
@@ -154,12 +161,8 @@ def check_related(pairs: Sequence[Pair], guide: str, scene: str) -> tuple[int, i
     best = max(scores, key=scores.__getitem__)
     # The tail of chi-squared (Laurent and Massart, 2000). A few pixels can prove nothing, and need not.
     chance = _NEIGHBOURS * (freedom + 2 * np.sqrt(freedom * _SURPRISE) + 2 * _SURPRISE) / count
-    if not scores[best] > min(chance, 0.3 * min(len(guides[0]), len(scenes[0]))):
-        raise InputError(
-            f"{guide}: has nothing in common with {scene}; give a guide of the same ground, "
-            f"registered to within {MOST_SHIFT} of the scene's pixels, or use upscale"
-        )
-    return best[0], best[1]
+    related = scores[best] > min(chance, 0.3 * min(len(guides[0]), len(scenes[0])))
+    return (best[0], best[1]) if related else None
 
 
 def robust_regression(pairs: Sequence[Pair], sources: Sequence[Array], targets: Sequence[Array]) -> tuple[Array, Array]:
@@ -173,10 +176,6 @@ def robust_regression(pairs: Sequence[Pair], sources: Sequence[Array], targets: 
     return gains, weights
 
 
-def local_energy(images: Array) -> Array:
-    return box_mean(np.einsum("bij,bij->ij", images, images))
-
-
 def usual(energies: Array, outliers: float = 0.1) -> float:
     """A positive mean that this share of outliers cannot raise."""
     some = energies[energies > 0]
@@ -187,7 +186,7 @@ def _leading_axes(pairs: Sequence[Pair]) -> Array:
     return principal_axes(gathered(pairs, [detail(pair.scene) for pair in pairs]))[0][:_COMPONENTS]
 
 
-def _inner(pair: Pair, lag: tuple[int, int]) -> Array:
+def _inner(pair: Pair, lag: Lag) -> Array:
     """Where the shifted guide is not its own mirror image."""
     inner = np.zeros(pair.usable.shape, np.float32)
     down, across = np.minimum(np.abs(lag) + 2, np.array(inner.shape) // 4)
@@ -204,7 +203,7 @@ def _whitening(pixels: Array) -> Array:
 def _levelled(pairs: Sequence[Pair], details: Sequence[Array]) -> list[Array]:
     """Uncorrelated components, about as strong everywhere, and 0 where they are not usable."""
     energies = [local_energy(images) for images in details]
-    floor = 0.1 * usual(np.concatenate([energy.ravel() for energy in energies]))
+    floor = 0.1 * usual(gathered(pairs, [energy[None] for energy in energies]))
     levelled = [each / np.sqrt(energy + floor) for each, energy in zip(details, energies, strict=True)]
     whitening = _whitening(gathered(pairs, levelled))
     return [mix(whitening, images) * pair.usable for pair, images in zip(pairs, levelled, strict=True)]

@@ -9,8 +9,7 @@ from clearcube.methods.sharpen import Sharpener
 from clearcube.methods.sharpen.auto.findings import described
 from clearcube.methods.sharpen.auto.fitting import fit
 from clearcube.methods.sharpen.auto.model import REACH, Sharpening
-from clearcube.methods.sharpen.auto.upscaling import Upscaling
-from clearcube.methods.sharpen.registration import check_related, register
+from clearcube.methods.sharpen.registration import register
 from clearcube.methods.upscale.auto import AutoUpscaler
 
 logger = logging.getLogger(__name__)
@@ -28,10 +27,10 @@ class AutoSharpener(Sharpener):
         return self.cells(inputs, REACH, 520)._replace(held_bytes=held)
 
     def fit(self, inputs: Sequence[Input]) -> Sharpening:
-        guide, scene = inputs
-        pairing, pairs = self.sample(inputs)
-        found = register(pairs, check_related(pairs, guide.name, scene.name))
-        model = fit(pairing, pairs, found, self.mtf, self.follow_guide, Upscaling(self.upscaler))
+        scene = inputs[1]
+        pairing, pairs, lag = self.sample(inputs)
+        found = register(pairs, lag)
+        model = fit(pairing, pairs, found, self.mtf, self.follow_guide, self.upscaler)
         findings = described(model.measures, scene.profile.bands, self.mtf, self.follow_guide)
         logger.warning("%s: %s", scene.name, " ".join(findings.values()))
         return replace(model, findings=findings)

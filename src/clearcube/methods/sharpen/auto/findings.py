@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearcube.errors import band_number
-from clearcube.ops.observation import Blur
+from clearcube.ops.observation import PointSpread
 from clearcube.raster.profile import Band
 
 LITTLE = 0.1  # of a band's detail
@@ -17,7 +17,7 @@ _LISTED = 12  # bands
 class Measures(NamedTuple):
     shift: tuple[float, float]
     """How far on in the guide the scene's ground lies, down and across, in the guide's pixels."""
-    blur: Blur
+    blur: PointSpread
     explained: tuple[float, ...]
     """The share of each band's finest detail that the guide explains."""
     distrusted: float
@@ -42,8 +42,11 @@ def described(measures: Measures, bands: Sequence[Band], mtf: float | None, foll
         least = int(np.nanargmin(shares))
         explained = f"{np.median(shares):.0%} in the median band, from {shares[least]:.0%} in {names[least]} "
         explained += f"to {shares.max():.0%}"
+    blur = f"{measures.blur.mtf:.2f}"
+    if measures.blur.skew:
+        blur = "{:.2f} down and {:.2f} across".format(*(axis.mtf for axis in measures.blur.axes))
     findings = {
-        "Blur": f"The MTF at Nyquist is {measures.blur.mtf:.2f}, as {'given' if mtf else 'measured'}.",
+        "Blur": f"The MTF at Nyquist is {blur}, as {'given' if mtf else 'measured'}.",
         "Shift": shift,
         "Explained": f"Of the finest detail, the guide explains: {explained}.",
     }

@@ -10,7 +10,6 @@ from clearcube.methods.sharpen.auto.model import EDGE_GUIDES, RIDGE, Conditionin
 from clearcube.methods.sharpen.auto.noise import SceneNoise, guide_noise
 from clearcube.methods.sharpen.auto.prediction import Prediction
 from clearcube.methods.sharpen.auto.trust import Trust
-from clearcube.methods.sharpen.auto.upscaling import Upscaling
 from clearcube.methods.sharpen.pairs import Pair, Pairing, detail, gathered, principal_axes
 from clearcube.methods.sharpen.registration import (
     Registration,
@@ -18,9 +17,10 @@ from clearcube.methods.sharpen.registration import (
     robust_regression,
     usual,
 )
+from clearcube.methods.upscale.auto import AutoUpscaler
 from clearcube.ops.matting import misfits
 from clearcube.ops.noise import cosine_basis
-from clearcube.ops.observation import Blur
+from clearcube.ops.observation import PointSpread
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
@@ -38,10 +38,10 @@ def fit(
     found: Registration,
     mtf: float | None,
     follow_guide: bool,
-    upscaling: Upscaling,
+    upscaler: AutoUpscaler,
 ) -> Sharpening:
     placement = pairing.placement
-    blur = Blur(mtf) if mtf else likely_blur(found, placement.scale)
+    blur = PointSpread(mtf) if mtf else likely_blur(found, placement.scale)
     down, across = (each * (abs(each) > _LEAST_SHIFT) for each in found.shift)
     # A guide that looks sharper than the sensor's blur explains is blurred by the difference, as at a ratio of 2.
     # At larger ones that would be a long extrapolation.
@@ -76,9 +76,10 @@ def fit(
     spare_axes = _leading(others) if _power(others).sum() > 1e-3 * _power(whole).sum() else axes[:0]
 
     smooth = [each.enlarge(mix(axes, residual)) for each, residual in zip(observations, residuals, strict=True)]
+    usable = [each.nearest(pair.usable) for each, pair in zip(observations, pairs, strict=True)]
     edges = Edges(
-        _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs]),
-        _window_energy(smooth),
+        _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs], usable),
+        _window_energy(smooth, usable),
         int(np.clip(4 * (placement.scale - 1) * upscales, *_STEPS)),
     )
     known = np.concatenate([each[~pair.scene_gaps.all(axis=0)] for pair, each in zip(pairs, trusts, strict=True)])
@@ -93,7 +94,7 @@ def fit(
         trust,
         prediction,
         noise,
-        upscaling,
+        upscaler,
         axes,
         upscales,
         spare_axes,
@@ -106,13 +107,14 @@ def _leading(pixels: Array) -> Array:
     """The principal axes, turned so that the strongest is common to all, as brightness is in the upscaler's images."""
     axes, power = principal_axes(pixels)
     axes = axes[power >= 1e-6 * power[0]][: _AT_ONCE * (1 if power[:_AT_ONCE].sum() >= _ENOUGH * power.sum() else 2)]
-    return cosine_basis(len(axes)).T.astype(np.float32) @ axes
+    turned: Array = cosine_basis(len(axes)).T.astype(np.float32) @ axes
+    return turned
 
 
 def _locally_explained(pairs: Sequence[Pair], seen: Sequence[Array], trusts: Sequence[Array]) -> Array:
     """By gains that differ from window to window. Those fit some of anything: as much as of a guide upside down."""
     guides = [images[:EDGE_GUIDES] for images in seen]
-    ridge, left = RIDGE * _window_energy(guides), []
+    ridge, left = RIDGE * _window_energy(guides, [pair.usable for pair in pairs]), []
     for step in (1, -1):
         energies = [
             np.roll(misfits(guide[:, ::step, ::step], pair.scene, ridge), (1, 1), (1, 2)) * trust
@@ -128,6 +130,7 @@ def _power(pixels: Array) -> Array:
     return power
 
 
-def _window_energy(images: Sequence[Array]) -> float:
+def _window_energy(images: Sequence[Array], usable: Sequence[Array]) -> float:
     """The usual one, of a window of 3 x 3 pixels about its mean."""
-    return usual(np.concatenate([misfits(np.zeros_like(each[:1]), each, 1).sum(axis=0).ravel() for each in images]))
+    energies = (misfits(np.zeros_like(each[:1]), each, 1).sum(axis=0) for each in images)
+    return usual(np.concatenate([each[where] for each, where in zip(energies, usable, strict=True)]))

@@ -10,8 +10,9 @@ from clearcube.methods.sharpen.auto.findings import Measures
 from clearcube.methods.sharpen.auto.noise import SceneNoise, denoised
 from clearcube.methods.sharpen.auto.prediction import Prediction
 from clearcube.methods.sharpen.auto.trust import Trust, without_false_edges
-from clearcube.methods.sharpen.auto.upscaling import Upscaling
+from clearcube.methods.sharpen.auto.upscaling import upscaled_detail
 from clearcube.methods.sharpen.pairs import Pair, Pairing
+from clearcube.methods.upscale.auto import AutoUpscaler
 from clearcube.ops.bounds import Bounds
 from clearcube.ops.filters import box_mean
 from clearcube.ops.matting import Laplacian
@@ -84,7 +85,7 @@ class Sharpening:
     trust: Trust
     prediction: Prediction
     noise: SceneNoise
-    upscaling: Upscaling
+    upscaler: AutoUpscaler
     axes: Array
     """(component, band): where the prediction leaves most."""
     upscales: bool
@@ -127,7 +128,9 @@ class Sharpening:
         residual = self.noise.removed(residual, pair.scene, coarse_trust)
 
         coarse = mix(self.axes, residual)
-        rest = observation.enlarge(coarse, onto=self._detail(coarse, observation) if self.upscales else None)
+        rest = observation.enlarge(
+            coarse, onto=upscaled_detail(self.upscaler, coarse, observation) if self.upscales else None
+        )
         parts = [
             (self.prediction.spectra, predicted),
             (self.axes.T, rest),
@@ -136,18 +139,13 @@ class Sharpening:
         # A speck of doubt is not worth a run of the upscaler.
         unguided = (3 * box_mean(box_mean(1 - coarse_trust), 3) - 1).clip(0, 1)
         if len(self.spare_axes) and unguided.any():
-            spare = self._detail(mix(self.spare_axes, residual), observation)
+            spare = upscaled_detail(self.upscaler, mix(self.spare_axes, residual), observation)
             spare *= (1 - trust) * observation.interpolate(unguided[None]).clip(0, 1)
             parts.append((self.spare_axes.T, spare))
             residual -= mix(self.spare_axes.T, observation.observe(spare))
         residual -= mix(self.axes.T, coarse)
         spectra, images = zip(*parts, strict=True)
         return np.hstack(spectra), np.concatenate(images), residual
-
-    def _detail(self, coarse: Array, observation: Observation) -> Array:
-        """The upscaler's, of which the sensor sees nothing."""
-        detail = self.upscaling.detail(coarse, observation)
-        return observation.enlarge(-observation.observe(detail), onto=detail)
 
 
 def _bounded(images: Array, bounds: Bounds, observation: Observation) -> Array:

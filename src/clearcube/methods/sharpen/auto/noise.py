@@ -11,7 +11,7 @@ from clearcube.methods.sharpen.pairs import Pair, detail, gathered
 from clearcube.ops.blocks import block_means
 from clearcube.ops.filters import box_mean
 from clearcube.ops.noise import cosine_basis
-from clearcube.ops.observation import Blur
+from clearcube.ops.observation import PointSpread
 from clearcube.raster import Array
 
 _QUIETEST, _SURE = 0.1, 0.5  # of a guide's blocks, and of their variance: the rest may be texture
@@ -51,7 +51,7 @@ class SceneNoise:
     Part is white. Part is aliasing: a product is resampled, so its aliases are not those of the reduced guide.
     """
 
-    blur: Blur
+    blur: PointSpread
     kept: float
     """How much of it stays, without being sharpened. At a small ratio it is grain, and at a large one ripples."""
     kinds: Array
@@ -62,7 +62,7 @@ class SceneNoise:
     """The variance itself, which holds on flat ground too."""
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], residuals: Sequence[Array], blur: Blur) -> "SceneNoise":
+    def of(cls, pairs: Sequence[Pair], residuals: Sequence[Array], blur: PointSpread) -> "SceneNoise":
         """By Whittle's likelihood."""
         levels, volumes, count = np.zeros((len(residuals[0]), len(_KINDS))), np.zeros(len(_KINDS)), 0
         for images in residuals:
@@ -106,11 +106,11 @@ def _cosines(images: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _spectra(rows: int, columns: int, blur: Blur) -> tuple[Array, dict[int, Array], list[Array], Array]:
+def _spectra(rows: int, columns: int, blur: PointSpread) -> tuple[Array, dict[int, Array], list[Array], Array]:
     """Over the cosines: which are the upper ones, each ground's and each noise's power, and the transfer."""
     down, across = np.arange(rows, dtype=np.float32)[:, None] / rows, np.arange(columns, dtype=np.float32) / columns
     frequencies = product((down, 2 - down), (across, 2 - across))
-    own, *aliases = [(y**2 + x**2, blur.transfer(y) * blur.transfer(x)) for y, x in frequencies]
+    own, *aliases = [(y**2 + x**2, blur.axes[0].transfer(y) * blur.axes[1].transfer(x)) for y, x in frequencies]
     upper = (own[0] > _FITTED[0]) & (own[0] < _FITTED[1])
 
     def power(slope: float, waves: list[tuple[Array, Array]]) -> Array:

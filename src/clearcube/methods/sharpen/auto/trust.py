@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.methods.sharpen.pairs import Pair, detail, gathered, principal_axes
-from clearcube.methods.sharpen.registration import local_energy, usual
+from clearcube.methods.sharpen.pairs import Pair, detail, gathered, local_energy, principal_axes
+from clearcube.methods.sharpen.registration import usual
 from clearcube.ops.filters import box_mean, box_sum, neighbour_mean
 from clearcube.ops.observation import Observation
 from clearcube.ops.subspace import mix
