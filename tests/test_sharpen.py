@@ -16,11 +16,14 @@ from scipy import ndimage
 
 import clearcube
 from clearcube.engine.sampling import SceneInput
+from clearcube.io.products import Request
 from clearcube.methods import sharpen as sharpeners
 from clearcube.ops.matting import Laplacian
 from clearcube.ops.observation import Observation, Placement, PointSpread
+from clearcube.ops.resampling import resize
 from clearcube.raster.scene import array_scene
 from clearcube.run.sharpening import Sharpening
+from clearcube.sources.scenes import load
 
 METHODS = pytest.mark.parametrize("method", ["auto", "glp"])
 
@@ -329,6 +332,26 @@ def test_sentinel2_gives_chosen_bands_and_validates_each_pixel_size(tmp_path, se
     assert rms((result - truth[10:])[:, 6:-6, 6:-6]) < 30
     with pytest.raises(clearcube.ClearcubeError, match=r"60 m: is too small"):
         clearcube.validate_sharpening(product)
+
+
+def test_a_real_sentinel2_archive_whose_ratios_are_not_whole(tmp_path, shared):
+    product = next((shared / "products/sentinel2").glob("*.zip"))
+    result = read(clearcube.sharpen(product, tmp_path / "out.tif", method="glp"))
+    finest = load(product)
+    np.testing.assert_array_equal(result[[1, 2, 3, 7]], finest.read(finest.profile.grid.window).values)
+    narrow = load(product, request=Request("B8A"))
+    smooth = resize(narrow.read(narrow.profile.grid.window).values.astype("float32"), *result.shape[1:])[0]
+    assert rms(result[8] - result[7].astype(float)) < 0.95 * rms(smooth - result[7])
+
+
+@pytest.mark.parametrize("level", ["2D", "1"])
+def test_prisma_uses_its_panchromatic_band(tmp_path, level):
+    stored = (reduced(ground(), 6) * 1e4).astype("uint16")
+    product = products.prisma(tmp_path, stored, np.array([450.0, 550, 650, 1200, 1600]), level)
+    result = read(clearcube.sharpen(product, tmp_path / "out.tif"))
+    assert result.shape == (5, 144, 144)
+    # This product's panchromatic band is its first one, in blocks.
+    assert rms(result[0] - stored[0].repeat(6, 0).repeat(6, 1).astype(float)) < 0.1 * stored[0].std()
 
 
 def test_landsat_uses_its_panchromatic_band(tmp_path, shared):

@@ -42,6 +42,23 @@ class Placement(NamedTuple):
         (top, left), (down, across) = self
         return Placement((-top / down, -left / across), (1 / down, 1 / across))
 
+    def under(self, fine: Window) -> Window:
+        """The coarse pixels in which the centres of the window's lie."""
+        rows, columns = self._lines(fine)
+        return Window(int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1)
+
+    def _lines(self, fine: Window) -> tuple[Array, Array]:
+        rows, columns = (
+            np.floor((np.arange(start, stop) + 0.5 - origin) / ratio).astype(int)
+            for start, stop, origin, ratio in zip(fine[:2], fine[2:], *self, strict=True)
+        )
+        return rows, columns
+
+    def nearest(self, coarse: Array, fine: Window) -> Array:
+        """At each pixel of the window, the coarse one that it lies in, or else the last."""
+        rows, columns = self._lines(fine)
+        return coarse.take(columns, -1, mode="clip").take(rows, -2, mode="clip")
+
     def centred_in(self, fine: Window) -> Window:
         """The coarse pixels whose centres lie in the window."""
         edges = zip(fine, self.origin * 2, self.ratio * 2, strict=True)
@@ -93,13 +110,8 @@ class _Axis:
         return self.origin + (np.arange(self.coarse) + 0.5) * self.ratio
 
     @cached_property
-    def places(self) -> Array:
-        """Of the fine pixels' centres, in coarse pixels."""
-        return (np.arange(self.fine) + 0.5 - self.origin) / self.ratio
-
-    @cached_property
     def interpolation(self) -> Array:
-        return sampling(self.places, self.coarse, cubic, 2)
+        return sampling((np.arange(self.fine) + 0.5 - self.origin) / self.ratio, self.coarse, cubic, 2)
 
     @cached_property
     def deblurring(self) -> Array:
@@ -153,10 +165,7 @@ class Observation:
         return resample(seen, self._down.reduction.T, self._across.reduction.T, onto=fine)
 
     def nearest(self, coarse: Array, window: Window | None = None) -> Array:
-        """At each fine pixel, the coarse one that it lies in."""
-        _, rows, columns = (window or self.fine).slices
-        down, across = (np.floor(places).astype(int) for places in (self._down.places, self._across.places))
-        return coarse.take(across[columns], -1, mode="clip").take(down[rows], -2, mode="clip")
+        return self.placement.nearest(coarse, window or self.fine)
 
 
 def displaced(images: Array, shift: Pair, mtf: float = 1) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from clearcube.errors import InputError, OptionError
 from clearcube.methods.sharpen.merged import Group
+from clearcube.ops.observation import Placement
 from clearcube.raster.encoding import Block
 from clearcube.raster.scene import Read, Scene
 from clearcube.raster.views import cropped
@@ -49,29 +50,26 @@ def _other_bands(scene: Scene, bands: Open, variable: str) -> Scene:
 
 def twelve_bands(finest: Scene, part: Window, bands: Open) -> Merged:
     """A part of the Sentinel-2 product whose 10 m bands are `finest`. Their masks hide the other bands too."""
-    others = {side: _other_bands(finest, bands, names) for side, names in _SENTINEL2.items() if side > 1}
-    for side, scene in others.items():
-        if scene.profile.grid.window != finest.profile.grid.window.coarsened(side):
+    others = [_other_bands(finest, bands, names) for names in list(_SENTINEL2.values())[1:]]
+    placements = [Placement.spanning(finest.profile.shape, scene.profile.shape) for scene in (finest, *others)]
+    for side, placement in zip(_SENTINEL2, placements, strict=True):
+        if not np.allclose(placement.ratio, side, rtol=0.05):
             raise InputError(
-                f"{scene.name}: its {10 * side} m bands are not {side} times as coarse as those of 10 m; "
+                f"{finest.name}: its {10 * side} m bands are not {side} times as coarse as those of 10 m; "
                 "give the whole product, or --guide"
             )
-    scenes = [finest := cropped(finest, part), *others.values()]
+    scenes = [finest := cropped(finest, part), *others]
     known = [band for scene in scenes for band in scene.profile.bands]
     order = np.argsort([_ORDER.index(band.name or "") for band in known])
     groups = [
-        Group(
-            f"{10 * side} m",
-            tuple(_ORDER.index(band.name or "") for band in scene.profile.bands),
-            side,
-            (-(part.top % side), -(part.left % side)),
-        )
-        for side, scene in zip(_SENTINEL2, scenes, strict=True)
+        Group(f"{10 * side} m", _places(scene), placement.between(part, placement.under(part)))
+        for side, scene, placement in zip(_SENTINEL2, scenes, placements, strict=True)
     ]
+    coarse = [cropped(scene, placement.under(part)) for scene, placement in zip(others, placements[1:], strict=True)]
     merged = replace(
         finest,
         profile=replace(finest.profile, bands=tuple(known[index] for index in order)),
-        read=partial(_read_merged, [scene.read for scene in scenes], groups, part),
+        read=partial(_read_merged, [scene.read for scene in (finest, *coarse)], groups),
         files=tuple(dict.fromkeys(file for scene in scenes for file in scene.files)),
         gap_bands=min(finest.gap_bands, 1),
         resident_bytes=sum(scene.resident_bytes for scene in scenes),
@@ -80,12 +78,15 @@ def twelve_bands(finest: Scene, part: Window, bands: Open) -> Merged:
     return Merged(merged, groups)
 
 
-def _read_merged(reads: Sequence[Read], groups: Sequence[Group], part: Window, window: Window) -> Block:
-    finest, place = reads[0](window), window.within(Window(-part.top, -part.left, 0, 0))
+def _places(scene: Scene) -> tuple[int, ...]:
+    return tuple(_ORDER.index(band.name or "") for band in scene.profile.bands)
+
+
+def _read_merged(reads: Sequence[Read], groups: Sequence[Group], window: Window) -> Block:
+    finest = reads[0](window)
     values = np.empty((len(_ORDER), *window.shape), finest.values.dtype)
     values[list(groups[0].bands)] = finest.values
-    for read, (_, bands, side, _) in zip(reads[1:], groups[1:], strict=True):
-        blocks = place.coarsened(side)
-        repeated = read(blocks).values.repeat(side, 2).repeat(side, 1)
-        values[list(bands)] = repeated[place.within(blocks.scaled(side)).slices]
+    for read, (_, bands, placement) in zip(reads[1:], groups[1:], strict=True):
+        under = placement.under(window)
+        values[list(bands)] = placement.between(window, under).nearest(read(under).values, window.within(window))
     return Block(values, None if finest.hidden is None else finest.hidden.max(axis=0, keepdims=True))

@@ -52,9 +52,9 @@ class Sharpener(ABC):
 
     def cells(self, inputs: Sequence[Input], reach: int, pixel_bytes: int) -> Tiling:
         """`reach` is in the scene's pixels. Cells are large against it, as far as their results allow."""
-        ratio, bands = max(self.placed(inputs).ratio), inputs[1].shape[0]
+        ratio, (guides, bands) = max(self.placed(inputs).ratio), (each.shape[0] for each in inputs)
         cell, halo = 512, 2 * round(reach * ratio / 2)  # even, so that all cells share one chessboard
-        while cell > 64 and bands * cell**2 > _CELL_SAMPLES:
+        while cell > 64 and (bands + 2 * guides) * cell**2 > _CELL_SAMPLES:
             cell //= 2
-        pixel_bytes += 12 * inputs[0].shape[0] + round(40 * bands / ratio**2)
-        return Tiling(cell, halo, pixel_bytes, fit_bytes=300 * 2**20, fine_bytes=14 * bands)
+        pixel_bytes += 30 * guides + round(40 * bands / ratio**2)
+        return Tiling(cell, halo, pixel_bytes, fit_bytes=192 * 2**20, fine_bytes=10 * bands)

@@ -16,25 +16,17 @@ from clearcube.raster.window import Window
 
 
 class Group(NamedTuple):
-    """Bands whose pixels are squares of `side` x `side` of the scene's."""
+    """Bands that share their pixels."""
 
     name: str
     bands: tuple[int, ...]
-    side: int
-    origin: tuple[int, int] = (0, 0)
-
-    @property
-    def placement(self) -> Placement:
-        return Placement(self.origin, (self.side, self.side))
+    placement: Placement
+    """Among the scene's, the first of which lies in the group's first."""
 
     def of(self, cell: Cell, window: Window) -> Cell:
         """A window of the group's own pixels, each of which the cell touches."""
-        top, left = map(round, self.placement.between(cell.window, window).origin)
-        rows, columns = (
-            (first + self.side * np.arange(count) + self.side // 2).clip(0, size - 1)
-            for first, count, size in zip((top, left), window.shape, cell.window.shape, strict=True)
-        )
-        return Cell(np.stack([cell.values[band].take(rows, 0).take(columns, 1) for band in self.bands]), window)
+        back, own = self.placement.between(cell.window, window).inverse(), window.within(window)
+        return Cell(np.stack([back.nearest(cell.values[band], own) for band in self.bands]), window)
 
 
 @dataclass(frozen=True)
@@ -66,8 +58,8 @@ class GroupInput:
         return stacked([self.read(window) for window in self.windows(side, samples)])
 
     def windows(self, side: int, samples: int) -> list[Window]:
-        more = self.group.side**2 * self.merged.shape[0] / len(self.group.bands)
-        found = self.merged.windows(side * self.group.side, round(samples * more))
+        more = self.group.placement.scale**2 * self.merged.shape[0] / len(self.group.bands)
+        found = self.merged.windows(round(side * self.group.placement.scale), round(samples * more))
         return [self.group.placement.centred_in(window) for window in found]
 
 

@@ -20,7 +20,7 @@ from clearcube.raster.window import Window
 USUAL = PointSpread(0.3)
 LEAST_SIDE = 6  # of the scene's pixels
 _WINDOWS = 12  # each may cost the decoding of a large block in every band
-_PIXELS, _FINE_PIXELS, _SAMPLES = 2**16, 2**20, 2**22  # the most that a sample holds of the scene, or of the guide
+_PIXELS, _FINE_PIXELS, _SAMPLES = 2**16, 2**20, 2**21  # the most that a sample holds of the scene, or of the guide
 _FLAT = 0.015
 _HOT = 50  # contrasts
 _MOST_GUIDES = 12

@@ -24,7 +24,7 @@ class AutoSharpener(Sharpener):
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         held = self.upscaler.tiling(inputs[1:]).held_bytes
-        return self.cells(inputs, REACH, 520)._replace(held_bytes=held)
+        return self.cells(inputs, REACH, 380)._replace(held_bytes=held)
 
     def fit(self, inputs: Sequence[Input]) -> Sharpening:
         scene = inputs[1]
