@@ -21,7 +21,10 @@ def main(folder: str, *methods: str) -> None:
     smalls = [Sensor(4).observe(truth.astype("float32")).round().clip(0, 255).astype("uint8") for truth in truths]
     for spec in methods:
         method, _, weights = spec.partition(":")
-        results = (clearcube.upscale(small, scale=4, method=method, weights=weights or None) for small in smalls)
+        options = {"mtf": "bicubic"} if method in ("auto", "ssadfn") else {}
+        results = (
+            clearcube.upscale(small, scale=4, method=method, weights=weights or None, **options) for small in smalls
+        )
         scores = [clearcube.score(*pair, scale=4, luma=True, lpips=True) for pair in zip(results, truths, strict=True)]
         psnr, lpips = np.mean([(each.psnr, each.lpips) for each in scores], axis=0)
         print(f"| {spec} | {psnr:.2f} | {lpips:.3f} |", flush=True)

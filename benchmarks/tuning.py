@@ -19,7 +19,9 @@ if __name__ == "__main__":
     truth = cube[:, : cube.shape[1] // 4 * 4, -width:]
     with tempfile.TemporaryDirectory() as folder:
         run = clearcube.train("auto", cube[..., :width], Path(folder, "tuned.safetensors"), minutes=5)
-        for name, options in {"bicubic": {"method": "bicubic"}, "shipped": {}, "tuned": {"weights": run.path}}.items():
+        told = {"mtf": "bicubic"}
+        rows = {"bicubic": {"method": "bicubic"}, "shipped": told, "tuned": told | {"weights": run.path}}
+        for name, options in rows.items():
             result = clearcube.upscale(Sensor(4).observe(truth), scale=4, **options)
             print(f"{name}: {clearcube.score(result, truth).psnr:.3f} dB")
     print(run)

@@ -17,6 +17,7 @@ from scipy.ndimage import gaussian_filter
 
 import clearcube
 from clearcube.methods.upscale import SCALES
+from clearcube.methods.upscale import mtf as estimation
 from clearcube.ops.resampling import resize
 from clearcube.ops.sensor import Sensor
 
@@ -181,6 +182,14 @@ def test_the_blur_of_the_embedded_scene_is_found_and_named(caplog, mtf):
     assert gain(blind, resize(small, 144, 144), truth) > 1
     found = [float(number) for number in re.findall(r"MTF of (0\.\d+)", caplog.text)]
     assert found == ([pytest.approx(mtf, abs=0.08)] if mtf else [])
+
+
+def test_an_aliased_scene_is_not_taken_for_a_blurred_one(monkeypatch):
+    monkeypatch.setattr(estimation, "_decide", lambda probabilities: 0.2)
+    aliased = read(SAMPLE)[10:100:30, ::4, ::4].astype("float32")
+    np.testing.assert_array_equal(
+        clearcube.upscale(aliased, scale=2), clearcube.upscale(aliased, scale=2, mtf="bicubic")
+    )
 
 
 @pytest.mark.parametrize("bands", [2, 8])  # without guides, and with them

@@ -15,7 +15,7 @@ from clearcube.raster.window import Window
 Blur: TypeAlias = float | tuple[float, float] | None
 """A Gaussian's transfer at the Nyquist frequency, or one down and one across. None stands for a bicubic reduction."""
 
-_PROJECTIONS, _RELAXATION = 4, 1.0
+_PROJECTIONS = 4
 _STEP_POWER = 3  # the mean square of the steps between neighbours, in squared contrasts
 _LEAST_GROUND = 0.15
 _DEVIATIONS, _RARE_NOISE = 3, 0.05
@@ -61,10 +61,10 @@ class Sensor:
         This is the Wiener filter for those gains, and for ground whose power falls with the square of the frequency.
         """
         shape = coarse.shape[-2:]
-        gain = np.outer(*self._along_axes(_gains, shape)).astype(np.float32)
-        roughness = np.add.outer(*(1 - np.cos(np.arange(size) * np.pi / size) for size in shape))
-        penalty = (roughness * np.mean(gain**2) / _STEP_POWER).astype(np.float32)
-        down, across = (cosine_basis(size).astype(np.float32) for size in shape)
+        gain = np.outer(*self._along_axes(_gains, shape))
+        roughness = np.add.outer(*(1 - np.cos(np.arange(size, dtype=np.float32) * (np.pi / size)) for size in shape))
+        penalty = roughness * (np.mean(gain**2) / _STEP_POWER)
+        down, across = map(_cosines, shape)
         spectrum = down @ coarse @ across.T
         spectrum *= gain / (gain**2 + noise[:, None, None] ** 2 * penalty)
         sharp: Array = down.T @ spectrum @ across
@@ -89,7 +89,7 @@ class Sensor:
             if abs(added).max() <= tolerance:
                 break
             image.clip(low, high, out=image)
-            enlarge(self._wiener(-_RELAXATION * added, np.array([_RARE_NOISE])), self.scale, whole, onto=image[None])
+            enlarge(self._wiener(-added, np.array([_RARE_NOISE], np.float32)), self.scale, whole, onto=image[None])
         if excess > 0:
             image.clip(low, high, out=image)
 
@@ -135,10 +135,15 @@ def _round_trip(size: int, scale: int, mtf: float | None) -> Array:
     return matrix
 
 
+@lru_cache(maxsize=8)
+def _cosines(size: int) -> Array:
+    return cosine_basis(size).astype(np.float32)
+
+
 @lru_cache(maxsize=32)
 def _gains(size: int, scale: int, mtf: float | None) -> Array:
     gains: Array = (cosine_basis(size) @ _round_trip(size, scale, mtf) * cosine_basis(size)).sum(axis=1)
-    return gains
+    return gains.astype(np.float32)
 
 
 @lru_cache(maxsize=32)

@@ -20,12 +20,14 @@ class Guides:
     """(band, guide): the regression of each band's detail on the guides'."""
 
     @classmethod
-    def of(cls, steps: Array) -> "Guides":
-        """From (band, step) differences between neighbours, in units of contrast."""
+    def of(cls, steps: Array, channels: int) -> "Guides":
+        """From (band, step) differences between neighbours, in units of contrast, for a network of so many channels."""
         live = np.flatnonzero(steps.any(axis=1))
         if not len(live):
             return cls(np.zeros((1, len(steps)), np.float32), np.zeros((len(steps), 1), np.float32))
-        gather = np.zeros((len(live) if len(live) <= MOST_GUIDES else USUAL_GUIDES, len(steps)))
+        count = len(live) if len(live) <= MOST_GUIDES else USUAL_GUIDES
+        count -= count > USUAL_GUIDES and count % channels == 1  # among so many, one is not worth a run of its own
+        gather = np.zeros((count, len(steps)))
         for weights, run in zip(gather, np.array_split(live, len(gather)), strict=True):
             weights[run] = 1 / len(run)
         steps = steps / np.maximum(abs(steps).max(axis=0) / _LARGEST_STEP, 1)  # one hot pixel must not decide

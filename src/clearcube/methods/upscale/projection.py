@@ -133,7 +133,7 @@ class Deblurring(TrainedUpscaler):
             assert self.classifier
             blurs = (found := estimate_mtf(sample.band_means(), self.classifier()),)
             findings["Blur"] = _finding(found)
-            logger.log(logging.INFO if found is None else logging.WARNING, "%s: %s", sample.name, findings["Blur"])
+            logger.warning("%s: %s", sample.name, findings["Blur"])
         if len(blurs) not in (1, bands):
             raise OptionError(
                 f"{sample.name}: has {bands} band(s), and --mtf has {len(blurs)} values; "
@@ -145,7 +145,7 @@ class Deblurring(TrainedUpscaler):
 
 def _finding(mtf: Blur) -> str:
     if mtf is None:
-        return "no blur beyond a bicubic reduction's was found, so none is undone"
+        return in_callers_terms("it shows no more blur than a bicubic reduction, so none is undone; --mtf sets one")
     return in_callers_terms(f"its blur looks like an MTF of {mtf:.2f}, which is undone; --mtf sets another")
 
 

@@ -32,8 +32,8 @@ class AutoUpscaler(Deblurring):
 
     def fit(self, inputs: Sequence[Input]) -> Projection:
         sample, guides = Sample.of(inputs[0]), None
-        if inputs[0].shape[0] > self.weights.config["channels"]:
-            guides = Guides.of(np.nan_to_num(neighbour_steps(sample.windows) / sample.units.contrast[:, 0]))
+        if inputs[0].shape[0] > (channels := self.weights.config["channels"]):
+            guides = Guides.of(np.nan_to_num(neighbour_steps(sample.windows) / sample.units.contrast[:, 0]), channels)
         return self.projection(self.detail, sample, guides)
 
     def detail(self, images: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from clearcube.errors import OptionError
 from clearcube.methods.runtime import runner
 from clearcube.methods.upscale import MTF_RANGE
-from clearcube.ops.sensor import Blur
+from clearcube.ops.sensor import Blur, Sensor
 from clearcube.raster import Array
 from clearcube.weights import Weights
 
@@ -24,6 +24,7 @@ Mtf: TypeAlias = str | float | Sequence[str | float | tuple[float, float]]
 _PATCH, _LEAST_PATCH, _PATCHES = 64, 16, 12
 _MARKED = 0.47  # a higher MTF is hard to tell from a bicubic reduction, and little is gained by it
 _SOFTEST = 0.2  # below it, soft ground is likelier than so soft a sensor
+_ROUGHEST = -0.15  # the correlation of successive steps: about 0.15 on sharp ground, and -0.5 in white noise
 _FORMS = f"auto, bicubic, a number from {MTF_RANGE[0]} to {MTF_RANGE[1]}, ACROSSxDOWN, or a list with one for each band"
 
 
@@ -61,7 +62,17 @@ def estimate_mtf(images: Array, classifier: Weights) -> float | None:
         return None
     logits, weights = runner(f"{__name__}.network:BlurClassifier", classifier, "cpu")("forward", patches[:, None])
     pooled = logits.sum(axis=0) / weights.sum()
-    return _decide(np.exp(pooled - np.logaddexp.reduce(pooled)))
+    median = _decide(np.exp(pooled - np.logaddexp.reduce(pooled)))
+    # The network has seen only blurs. A scene that is aliased, as by nearest neighbours, can pass for any of them.
+    candidates = np.arange(median, _MARKED + 0.05, 0.05).round(2).tolist() if median else []
+    return next((mtf for mtf in candidates if _smoothness(patches, mtf) >= _ROUGHEST), None)
+
+
+def _smoothness(patches: Array, mtf: float) -> float:
+    """With that blur undone: the correlation of each step between neighbours with the next, along the rougher axis."""
+    sharp = Sensor(CLASSIFIER_SCALE, mtf).as_bicubic(patches)
+    both = (np.diff(images, axis=1) for images in (sharp, sharp.swapaxes(1, 2)))
+    return min(float((steps[:, 1:] * steps[:, :-1]).sum() / (np.square(steps).sum() + 1e-20)) for steps in both)
 
 
 def _clearest(images: Array) -> Array:
