@@ -14,6 +14,8 @@ FIELDS = {
     "trees, no pairs": {"connectivity": 0},
     "fixed field": {"depth": 1},
     "full trees": {},
+    "paper, fixed field": {"preset": "paper", "depth": 1},
+    "paper": {"preset": "paper"},
 }
 
 
@@ -21,12 +23,12 @@ def ablation(paths: list[str]) -> None:
     """The middle ten bands of at most 200 x 200 pixels, each stretched to 0..1, get Gaussian noise."""
     import clearcube
     from clearcube.engine.budget import Resources
+    from clearcube.methods.denoise.auto import AutoDenoiser
     from clearcube.methods.denoise.junk import BandRestorer
-    from clearcube.methods.denoise.rtf import no_signal
     from clearcube.run.job import Job
     from clearcube.sources.scenes import load
 
-    print("| Scene | Noise | regression alone |", " | ".join(FIELDS), "| auto |\n" + "|---" * 7 + "|")
+    print("| Scene | Noise | regression alone |", " | ".join(FIELDS), "| auto |\n" + "|---" * (len(FIELDS) + 4) + "|")
     for path in paths:
         scene = load(path)
         truth = scene.floats(scene.profile.grid.window)[:, :200, :200]
@@ -36,7 +38,7 @@ def ablation(paths: list[str]) -> None:
         for sigma in (5, 25):
             noisy = truth.copy()
             noisy[bands] += np.random.default_rng(0).normal(0, sigma / 255, truth[bands].shape)
-            alone = BandRestorer(bands, None, lambda _: no_signal)
+            alone = BandRestorer(bands, None, lambda _: lambda residuals, *_: 0 * residuals, AutoDenoiser())
             job = Job([load(noisy)], alone, {"result": load(noisy).profile})
             results = [job.arrays(Resources.parse(None, None))["result"]]
             results += [clearcube.denoise(noisy, bands=bands, method="rtf", **options) for options in FIELDS.values()]

@@ -1,5 +1,7 @@
 """Restoring junk bands, and keeping the others."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -38,11 +40,44 @@ def test_junk_bands_beat_regression_and_the_report_tells_whose_signal_it_is(meth
     baseline = least_squares(cube, [*JUNK, 30])
     assert rms((result - truth)[3]) < 0.8 * rms(baseline[0] - truth[3])
     assert rms((result - truth)[20:24]) < 0.7 * rms(baseline[1:5] - truth[20:24])
-    notes = {int(note.split()[3]): note for note in caplog.messages}
-    assert "chiefly from" in notes[3]
-    assert ": 0% of its variance is its own" in notes[3]
-    assert 2 < int(notes[21].split(": ")[-1].split("%")[0]) < 60
-    assert "the result is a prediction" in notes[30]
+    noise, predicted, own = caplog.messages
+    assert re.search("band 30 .* little but noise", noise)
+    assert re.search("band 3 .* the guides explain all", predicted)
+    assert "bands 20-23 " in own
+    assert 2 < float(own.split("%")[0].split()[-1]) < 60
+
+
+def test_one_run_denoises_the_cube_and_restores_its_junk_bands():
+    _, cube = scene()
+    result = clearcube.denoise(cube, bands=JUNK, whole=True)
+    np.testing.assert_array_equal(result[JUNK], clearcube.denoise(cube, bands=JUNK)[JUNK])
+    np.testing.assert_array_equal(np.delete(result, JUNK, 0), np.delete(clearcube.denoise(cube), JUNK, 0))
+
+
+def test_rtf_solves_a_field_even_where_the_guides_explain_everything():
+    truth, cube = scene(48)
+    results = [
+        clearcube.denoise(cube, bands=3, **options)[3]
+        for options in ({}, *({"method": "rtf", "depth": depth} for depth in (1, 2)))
+    ]
+    assert len({result.tobytes() for result in results}) == 3
+    assert rms(results[2] - truth[3]) < 1.1 * rms(results[0] - truth[3])
+
+
+@pytest.mark.parametrize("bands", [[2, 3, 4, 5, 6], [3, 4]], ids=["two guides", "one guide"])
+def test_the_papers_preset_restores_a_band_from_its_neighbours(bands):
+    truth, cube = (each[bands] for each in scene())
+    junk = bands.index(3)
+    result = clearcube.denoise(cube, bands=junk, method="rtf", preset="paper", depth=2)
+    assert rms((result - truth)[junk]) < 0.6 * rms(clearcube.denoise(cube[junk]) - truth[junk])
+
+
+def test_a_material_that_the_nearest_guide_lacks_is_no_fault():
+    truth = landscape(12, 64, 64) / 10
+    truth[5:, 20:35, 20:35] += 0.3
+    cube = noisy(truth, 0.001)
+    cube[5] = noisy(truth[5], 0.02, seed=2)
+    assert rms((clearcube.denoise(cube, bands=5) - truth)[5]) < 0.004
 
 
 @pytest.mark.parametrize("dtype", ["int64", "float32"])
@@ -119,7 +154,7 @@ def test_bands_as_they_are_typed(tmp_path, text, bands):
         ("--method rtf --depth 0", "1 to 10"),
         ("--method rtf --connectivity 5", "0, 4, 8, 24"),
         ("--method rtf --loss ssim", "psnr, mse, mae"),
-        ("--method rtf --bands 2 --guides 1", "two clean bands"),
+        ("--method rtf --preset large", "robust, paper"),
     ],
 )
 def test_bad_options_are_refused(refused, tmp_path, options, words):
@@ -136,16 +171,20 @@ def test_a_cube_of_noise_or_without_wavelengths_is_refused(refused, tmp_path):
 
 
 @given(st.integers(3, 20), st.integers(1, 30), st.integers(1, 30), st.sampled_from([0, 0.3]))
-def test_small_cubes_stay_finite_or_are_refused(bands, rows, columns, share):
-    cube = noisy(landscape(bands, rows, columns), 0.001)
+def test_small_cubes_stay_finite_and_only_tiny_ones_are_refused(bands, rows, columns, share):
+    truth = landscape(bands, rows, columns)
+    cube = noisy(truth, 0.001)
     cube[1] = noisy(cube[1], 0.1, seed=2)
     cube[np.random.default_rng(0).random(cube.shape) < share] = np.nan
+    roomy = min(rows, columns) >= 12
     try:
-        result = clearcube.denoise(cube, bands=[1])
+        result = clearcube.denoise(cube, bands=[1], channel_axis=0)
     except clearcube.ClearcubeError:
+        assert not roomy
         return
     np.testing.assert_array_equal(np.isfinite(result), np.isfinite(cube))
     assert not (abs(result - cube) > 1).any()
+    assert not roomy or rms((result - truth)[1]) < 0.7 * rms((cube - truth)[1])
 
 
 @both_methods

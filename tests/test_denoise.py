@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import SIGMA, landscape, noisy, read, rms
+from scipy import ndimage
 
 import clearcube
 from clearcube.engine.sampling import SceneInput
@@ -73,6 +74,28 @@ def test_stripes_that_bands_share_go(random):
     line = np.rint(ROW * np.cos(0.4) - COLUMN * np.sin(0.4)).astype(int)
     stripes = random.normal(0, 0.1, 300)[line] * (np.arange(len(TRUTH)) > 30)[:, None, None]
     assert (clearcube.denoise(NOISY + stripes) - TRUTH)[31:].std() < 0.25 * stripes[31:].std()
+
+
+@pytest.mark.parametrize("bands", [4, 40])
+def test_gain_stripes_go_from_bright_and_dark_areas(random, bands):
+    truth = TRUTH[:bands] * np.where(ROW + COLUMN / 2 < 70, 0.1, 2).astype("float32")
+    stripes = truth * random.normal(0, 0.03, (bands, 1, 96))
+    error = clearcube.denoise(noisy(truth, 0.005) + stripes) - truth
+    assert rms(error) < 0.55 * rms(stripes)
+    assert rms(error[:, :20]) < 0.15 * rms(stripes)  # an offset would overshoot in the dark
+
+
+def test_destriping_keeps_fields_that_run_along_the_stripes(random):
+    truth = TRUTH[:4] + 0.5 * np.tanh(COLUMN // 24 % 2 * (COLUMN % 24) / 3)
+    stripes = random.normal(0, 0.02, (4, 1, 96))
+    assert rms(clearcube.denoise(noisy(truth, 0.01) + stripes) - truth) < rms(stripes)
+
+
+@pytest.mark.parametrize("options", [{}, {"bands": 9}], ids=["whole cube", "junk band"])
+def test_streaks_that_change_along_their_line_go(random, options):
+    cube = NOISY.copy()
+    cube[9] += ndimage.gaussian_filter1d(random.normal(0, 0.5, cube[9].shape), 4)
+    assert rms((clearcube.denoise(cube, **options) - TRUTH)[9]) < 0.25 * rms((cube - TRUTH)[9])
 
 
 def test_one_stripe_in_one_band_goes():
@@ -195,7 +218,7 @@ def test_any_cube_gives_finite_values_near_its_range(shape, levels, gaps, seed):
     cube = np.rint(noisy(landscape(*shape, seed), random.choice([0, 0.01, 1])) * levels)
     cube.flat[1:][random.random(cube.size - 1) < gaps] = np.nan
     cube.flat[random.integers(1, cube.size + 1, 3) % cube.size] *= random.choice([1, 0, 50])
-    result = clearcube.denoise(cube)
+    result = clearcube.denoise(cube, channel_axis=0)
     np.testing.assert_array_equal(np.isfinite(result), np.isfinite(cube))
     assert np.nanmax(abs(result - cube)) <= 1.5 * (np.nanmax(cube) - np.nanmin(cube))
 
@@ -230,7 +253,14 @@ def test_real_oblique_stripes_go(shared, name, bands, angle):
 @pytest.mark.parametrize("name", ["pavia", "abu_airport1"])
 def test_a_real_bridge_and_real_runways_stay(shared, name):
     cube = read(shared / f"cubes/{name}.tif").astype("float32")
-    assert rms((clearcube.denoise(cube) - cube)[20:100]) < 0.03 * cube[20:100].std()
+    removed = (clearcube.denoise(cube) - cube)[20:100]
+    assert rms(ndimage.uniform_filter(removed, (1, 3, 3))) < 0.015 * cube[20:100].std()
+
+
+def test_pavias_water_loses_its_grain(shared):
+    cube = read(shared / "cubes/pavia.tif").astype("float32")
+    before, after = (np.diff(each[:, 30:50, 65:85]).std(axis=(1, 2)) for each in (cube, clearcube.denoise(cube)))
+    assert np.median(after / before) < 0.5  # waves are part of it
 
 
 def test_a_change_of_sign_changes_only_the_sign():

@@ -1,16 +1,24 @@
-"""Estimating a subspace, with each band's noise, from noisy samples of (window, band, row, column)."""
+"""Estimating a subspace, and the noise around it, from samples of (window, band, row, column)."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from clearcube.ops import noise
+from clearcube.ops.covariance import decorrelator, detail_noise, normalised, whitened
 from clearcube.ops.filters import box_mean, cut, sum_of_three
+from clearcube.ops.noise import cosine_basis
+from clearcube.ops.spatial_noise import noise_level, patch_covariance
 from clearcube.ops.statistics import noise_edge, scatter_matrix
-from clearcube.ops.subspace import MANY_BANDS, Subspace, mix
+from clearcube.ops.subspace import MANY_BANDS, Rotation, Subspace, mix
 from clearcube.raster import Array
 
+_FEWEST_QUIET = 8  # eigenvalues that must agree, to be taken for noise
+_UNEVEN = 0.35  # the deviation of the noise level's logarithm from which pixels are weighted by it
+# Blurred noise, and the noise of whole pixels, over that of the finest detail. Only filled samples give less.
+_LEAST_BLURRED, _LEAST_WHOLE = 0.65, 0.85
+_LEAST_POWER = 0.02
 _SINGLE_PRECISION_LIMIT = 2e3  # of a band's variance over its noise variance
+_BLUR = np.outer([1, 2, 1], [1, 2, 1]).ravel() / 6
 
 
 def improve(subspace: Subspace, cubes: Array, gaps: Array, *, trust_fill: bool) -> Subspace:
@@ -44,130 +52,135 @@ def improve(subspace: Subspace, cubes: Array, gaps: Array, *, trust_fill: bool) 
     correction = 1 / (stretch * np.sqrt(share))  # filled samples have no noise, and stretched ones more
     if bands >= MANY_BANDS:
         correction = np.minimum(correction, 1)
-    basis, scales, _ = np.linalg.svd(found.basis * np.sqrt(found.power) / correction[:, None], full_matrices=False)
-    return Subspace(
-        subspace.mean + subspace.sigma * centre, subspace.sigma * found.sigma * correction, basis, scales**2
-    )
+    mean, sigma = subspace.mean + subspace.sigma * centre, subspace.sigma * found.sigma * correction
+    return Subspace.of(mean, sigma, found.basis * np.sqrt(found.power) / correction[:, None], found.whitener)
 
 
 def estimate(cubes: Array, usable: Array) -> Subspace:
     """The subspace of the usable pixels of centred samples. The other pixels hold a smooth fill."""
-    bands, samples = cubes.shape[1], int(usable.sum())
-    filled, cubes = cubes, cubes if usable.all() else cubes * usable[:, None]
-    if bands < MANY_BANDS:
-        covariance = _scatter(cubes, precise=True) / samples
-        sigma = np.sqrt(np.maximum(_spatial_noise(filled, usable), 1e-8 * np.diag(covariance) + 1e-20))
-        strength, basis = np.linalg.eigh(covariance / sigma / sigma[:, None])
-        return _subspace(sigma, basis[:, ::-1], strength[::-1])
-
-    variance, unexplained, precise = _spectral_noise(cubes, samples)
-    # Blurring lifts faint components, which are smooth, above the noise, which is not.
-    blurred = _blur(cubes, samples, precise=precise)
-    runs = noise.band_groups(bands, blurred.samples)
-    colour = np.hstack([noise.unexplained_variance(blurred.covariance[run, run], blurred.samples) for run in runs])
-    colour /= unexplained
-    floor = np.median(colour)  # above 1 where resampling has smoothed the noise
-
-    # What no other band explains is noise only as far as it is white. The rest may be the band's own signal.
-    scene_like = max(2 * blurred.gain / 3, 2 * floor)
-    own = (colour > 1.5 * floor) & (variance > 0.75 * unexplained)
-    variance *= np.where(own, np.clip((scene_like - colour) / (scene_like - floor), 0.3, 1), 1)
-    for band in np.flatnonzero(colour > scene_like):
-        variance[band] = min(variance[band], _spatial_noise(filled[:, band, None], usable)[0])
-
-    sigma = np.sqrt(np.maximum(variance, 1e-9 * np.diag(blurred.covariance) + 1e-20))
-    strength, basis = np.linalg.eigh(blurred.covariance / sigma / sigma[:, None])
-    rank = max(int((strength > floor * noise_edge(bands, blurred.samples)).sum()), 1)
-    strength = strength[::-1][:rank] / floor
-    basis = _refine(basis[:, ::-1][:, :rank], sigma, cubes, samples)
-    basis = _smooth_spectra(basis, sigma, 2 * strength / np.maximum(strength - 1, 1e-3) ** 2 / blurred.samples)
-    return _subspace(sigma, basis, (_project(basis, sigma, cubes) ** 2).sum(axis=(0, 2, 3)) / samples)
+    covariance = detail_noise(cubes, usable)
+    correlation, cubes = normalised(covariance), cubes if usable.all() else cubes * usable[:, None]
+    found, level = _signal(cubes, usable, np.sqrt(covariance.diagonal()), correlation)
+    if np.log(level[usable]).std() < _UNEVEN:
+        return found
+    # Quiet areas show components that noisy ones would hide.
+    weighted = _signal(cubes / np.sqrt(level)[:, None], usable, found.sigma, correlation)[0]
+    return replace(weighted, sigma=found.sigma)
 
 
-def _scatter(cubes: Array, *, precise: bool) -> Array:
-    total = np.zeros((cubes.shape[1],) * 2)
-    for cube in cubes:
-        total += scatter_matrix(cube.reshape(len(cube), -1), precise=precise)
-    return total
+def above_noise(cubes: Array, usable: Array, covariance: Array, between_pixels: Array) -> Subspace:
+    """The same where the noise is known: its covariance between bands, and its correlation between pixels."""
+    sigma, whitener = np.sqrt(covariance.diagonal()), decorrelator(normalised(covariance))
+    cubes = cubes * usable[:, None]
+    strength, axes, samples = _blurred_components(cubes, usable, sigma, whitener)
+    floor = _BLUR @ patch_covariance(between_pixels, (3, 3)) @ _BLUR
+    rank = max(int((strength > floor * noise_edge(len(sigma), samples)).sum()), 1)
+    return _measured(cubes, usable, sigma, Rotation.of(axes[:, :rank], whitener), whitener)
 
 
-def _project(basis: Array, sigma: Array, cubes: Array) -> Array:
-    return np.stack([mix((basis / sigma[:, None]).T.astype(np.float32), cube) for cube in cubes])
+def outline(cubes: Array, usable: Array, units: Subspace) -> Subspace:
+    """A quick subspace of centred samples that `units` whitened, with the same noise."""
+    sigma = np.ones(len(units.sigma))
+    strength, axes, samples = _blurred_components(cubes * usable[:, None], usable, sigma, units.whitener)
+    floor, rank = _noise_floor(strength, samples)
+    # Blurring raises the variance of a smooth component 7 times.
+    loadings = Rotation.of(axes[:, :rank], units.whitener).inverse * np.sqrt(np.maximum(strength[:rank] - floor, 0) / 7)
+    return Subspace.of(units.mean, units.sigma, loadings, units.whitener)
 
 
-def _spectral_noise(cubes: Array, samples: int) -> tuple[Array, Array, bool]:
-    """Each band's noise variance, what the other bands leave unexplained, and whether that took double precision."""
-    for precise in (False, True):
-        parts = [
-            _scatter(cubes[:, run], precise=precise) / samples for run in noise.band_groups(cubes.shape[1], samples)
-        ]
-        left = [noise.unexplained_variance(part, samples) for part in parts]
-        if (np.hstack(left) * _SINGLE_PRECISION_LIMIT > np.hstack([np.diag(part) for part in parts])).all():
-            break
-    variance = np.hstack([noise.noise_variance(*pair, samples) for pair in zip(parts, left, strict=True)])
-    return variance, np.hstack(left), precise
+def _signal(cubes: Array, usable: Array, sigma: Array, correlation: Array) -> tuple[Subspace, Array]:
+    """The subspace, with `sigma` scaled from the finest detail to whole pixels, and the noise's relative level."""
+    whitener = decorrelator(correlation)
+    strength, axes, samples = _blurred_components(cubes, usable, sigma, whitener)
+    floor, rank = _noise_floor(strength, samples)
+    rotation = Rotation.of(axes[:, :rank], whitener)
+    if rank == len(sigma):
+        return _measured(cubes, usable, sigma, rotation, whitener), np.ones(usable.shape)
+    components, probes = (_project(matrix, sigma, cubes) for matrix in (rotation.forward, rotation.probes))
+    variance = max(float(_power(probes, usable).mean()), _LEAST_WHOLE)
+    loadings, own_noise = _regress(cubes, usable, components, probes[:, :4])
+    rotation = _spanning(loadings / sigma[:, None] - rotation.inverse * own_noise, whitener)
+    strength = strength[:rank] / floor
+    error = 2 * strength / np.maximum(strength - 1, 1e-3) ** 2 / samples
+    rotation = _spanning(_smooth_spectra(rotation.inverse, sigma, correlation, error), whitener)
+    level = noise_level(probes / variance**0.5, usable.astype(np.float32))
+    return _measured(cubes, usable, sigma * variance**0.5, rotation, whitener), np.maximum(level, 0.1)
 
 
-class _Blurred(NamedTuple):
-    covariance: Array
-    """Scaled so that white noise keeps its own."""
-    gain: float
-    """The factor by which smooth signal gains."""
-    samples: float
-    """The number of independent pixels."""
+def _blurred_components(
+    cubes: Array, usable: Array, sigma: Array, whitener: Array | None
+) -> tuple[Array, Array, float]:
+    """Whitened eigenvalues and axes after a 1-2-1 blur, strongest first, and the independent pixels behind them.
 
-
-def _blur(cubes: Array, samples: int, *, precise: bool) -> _Blurred:
-    """The covariance after a 1-2-1 blur, from every other row and column, which say nearly all."""
-    pixels, axes = cubes[:, 0].size, [axis for axis in (2, 3) if cubes.shape[axis] >= 16]
-    for axis in axes:
+    Blurring lifts faint components, which are smooth, above the noise, which is not. White noise keeps its variance.
+    """
+    axes = [axis for axis in (2, 3) if cubes.shape[axis] >= 16]
+    for axis in axes:  # every other row and column say nearly all
         middle = cut(cubes, axis, 1, -1, 2)
         cubes = cut(cubes, axis, 0, -2, 2) + cut(cubes, axis, 2, None, 2)
         cubes += middle
         cubes += middle
-    kept = samples * cubes[:, 0].size / pixels
-    covariance = _scatter(cubes, precise=precise) / kept / 6 ** len(axes)
-    return _Blurred(covariance, (16 / 6) ** len(axes), max(kept * (36 / 38) ** len(axes), 1))
+    kept = usable.mean() * cubes[:, 0].size
+    pixels = cubes.reshape(*cubes.shape[:2], -1)
+    power = np.vecdot(pixels, pixels).sum(axis=0) / sigma**2 / kept / 6 ** len(axes)
+    # Single precision is twice as fast, and enough while the noise is not lost in its rounding.
+    single = whitener is None and power.max() < _SINGLE_PRECISION_LIMIT
+    scatter = sum(part @ part.T if single else scatter_matrix(part) for part in pixels)
+    strength, vectors = np.linalg.eigh(whitened(scatter / np.outer(sigma, sigma) / kept / 6 ** len(axes), whitener))
+    return strength[::-1], vectors[:, ::-1], max(kept * (36 / 38) ** len(axes), 1)
 
 
-def _refine(basis: Array, sigma: Array, cubes: Array, samples: int) -> Array:
-    """Regress the bands on the components, each blurred only as much as its own noise calls for."""
-    components = _project(basis, sigma, cubes)
-    guides = box_mean(components)
+def _noise_floor(strength: Array, samples: float) -> tuple[float, int]:
+    """The level of the eigenvalues that are only noise, which resampling raises from 1, and how many stand above it."""
+    bands, rank = len(strength), 0
+    # Too few pixels, or smoothed spectra, leave directions that hold no noise either.
+    count = min(int((strength > _LEAST_BLURRED * max(1 - (bands / samples) ** 0.5, 0) ** 2).sum()), int(samples))
+    while count - rank >= _FEWEST_QUIET:
+        # To first order, the median of the Marchenko-Pastur law is 1 - ratio / 3.
+        ratio = (bands - rank) / samples
+        floor = max(float(np.median(strength[rank:count])) / (max(ratio, 1) - min(ratio, 1) / 3), _LEAST_BLURRED)
+        rank, before = int((strength > floor * noise_edge(bands, samples)).sum()), rank
+        if rank <= before:
+            return floor, max(before, 1)
+    return 1, bands if bands - count < _FEWEST_QUIET else max(count, 1)
+
+
+def _regress(cubes: Array, usable: Array, components: Array, probes: Array) -> tuple[Array, Array]:
+    """The bands' covariance with each component, blurred only as much as its noise calls for, and the noise's part."""
+    guides, smooth = box_mean(components), box_mean(probes)
     components -= guides
-    sharp = 1 - 1 / np.maximum((components**2).sum(axis=(0, 2, 3)) / samples * 9 / 8, 1)
+    sharp = np.maximum(1 - _power(probes - smooth, usable).mean() / (_power(components, usable) + 1e-20), 0)
     guides += sharp[:, None, None] * components
     products = (cubes.reshape(*cubes.shape[:2], -1) @ guides.reshape(*guides.shape[:2], -1).mT).sum(axis=0)
-    own_noise = basis * (sharp + (1 - sharp) / 9)  # what a band's noise shares with the guides
-    return np.linalg.qr(products / samples / sigma[:, None] - own_noise)[0]
+    own_noise = (sharp * np.vdot(probes, probes) + (1 - sharp) * np.vdot(probes, smooth)) / probes.shape[1]
+    return products / usable.sum(), own_noise / usable.sum()
 
 
-def _subspace(sigma: Array, basis: Array, variance: Array) -> Subspace:
-    power = np.maximum(variance - 1, 0.02).astype(np.float32)
-    return Subspace(np.zeros_like(sigma), sigma, np.ascontiguousarray(basis, np.float32), power)
-
-
-def _spatial_noise(cubes: Array, usable: Array) -> Array:
-    """Noise has the same power at every frequency, so where the finest detail still fades, it is partly the scene's."""
-    details = noise.quiet_details(cubes, usable)[0]
-    levels = []
-    for part in (details, details[:, : details.shape[1] // 2], details[:, details.shape[1] // 2 :]):
-        samples = max(part.shape[1], 1)
-        covariance = scatter_matrix(part, precise=True) / samples
-        enough = samples >= 4 * len(details)
-        unexplained = noise.unexplained_variance(covariance, samples) if enough else np.diag(covariance) + 1e-20
-        levels.append(noise.noise_variance(covariance, unexplained, samples) if enough else unexplained)
-    overall, fine, finest = levels
-    fading = np.minimum(finest / fine * (1 + 3 / np.sqrt(details.shape[1])), 1)
-    variance: Array = overall * np.maximum(fading, 0.4) ** 1.5
-    return variance
-
-
-def _smooth_spectra(basis: Array, sigma: Array, error: Array) -> Array:
-    """The basis with its own sampling error, of the given variance per entry, filtered out along the bands."""
-    transform = noise.cosine_basis(len(basis))
-    spectrum = transform @ (basis * sigma[:, None])
+def _smooth_spectra(spectra: Array, sigma: Array, correlation: Array, error: Array) -> Array:
+    """Wiener-filter components along the bands. Each one's sampling error is `error` times the noise's covariance."""
+    transform = cosine_basis(len(spectra)) * sigma
+    spectrum = transform @ spectra
     local = sum_of_three(sum_of_three(np.stack([spectrum**2, np.ones_like(spectrum)]), 1), 1, 3)
     power = sum_of_three(local[0], 0, 2) / sum_of_three(local[1], 0, 2)
-    spectrum *= np.maximum(1 - error * np.mean(sigma**2) / (power + 1e-30), 0.01)
-    return np.linalg.qr(transform.T @ spectrum / sigma[:, None])[0]
+    spectrum *= np.maximum(1 - np.outer(np.vecdot(transform @ correlation, transform), error) / (power + 1e-30), 0.01)
+    smooth: Array = transform.T @ spectrum / sigma[:, None] ** 2
+    return smooth
+
+
+def _spanning(spectra: Array, whitener: Array | None) -> Rotation:
+    return Rotation.of(np.linalg.qr(spectra if whitener is None else whitener @ spectra)[0], whitener)
+
+
+def _measured(cubes: Array, usable: Array, sigma: Array, rotation: Rotation, whitener: Array | None) -> Subspace:
+    power = np.maximum(_power(_project(rotation.forward, sigma, cubes), usable) - 1, _LEAST_POWER)
+    return Subspace.of(np.zeros_like(sigma), sigma, rotation.inverse * np.sqrt(power, dtype=np.float64), whitener)
+
+
+def _project(matrix: Array, sigma: Array, cubes: Array) -> Array:
+    return np.stack([mix((matrix / sigma).astype(np.float32), cube) for cube in cubes])
+
+
+def _power(images: Array, usable: Array) -> Array:
+    flat = images.reshape(*images.shape[:2], -1)
+    power: Array = np.vecdot(flat, flat).sum(axis=0) / np.float32(usable.sum())
+    return power

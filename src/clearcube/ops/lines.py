@@ -46,8 +46,18 @@ class Lines:
             thirds = [cut(cube, self.axis, length * part // 3, length * (part + 1) // 3) for part in range(3)]
             return np.stack([np.einsum("brc->bc" if self.axis == 1 else "brc->br", each) for each in thirds], axis=1)
         line, third = self._labels
-        sums = [np.bincount(third, band.ravel(), 3 * (line.max() + 1)) for band in cube]
-        return np.array(sums, np.float32).reshape(len(cube), 3, line.max() + 1)
+        return _binned(cube, third, (3, line.max() + 1))
+
+    def segments(self, cube: Array, length: int) -> Array:
+        """(band, segment, line): sums over about `length` pixels, cut at the same places along all lines."""
+        if self.axis:
+            cube = cube if self.axis == 1 else cube.swapaxes(1, 2)
+            member = np.arange(cube.shape[1]) * max(cube.shape[1] // length, 1) // cube.shape[1]
+            sums: Array = (member == np.arange(member[-1] + 1)[:, None]).astype(np.float32) @ cube
+            return sums
+        line, along = self._labels[0], self._coordinates[1]
+        segment = ((along - along.min()) / (length * self.per_pixel)).astype(np.intp)
+        return _binned(cube, segment * (line.max() + 1) + line, (segment.max() + 1, line.max() + 1))
 
     @cached_property
     def counts(self) -> Array:
@@ -81,6 +91,11 @@ class Lines:
         if self.axis:
             return np.expand_dims(offsets, self.axis)
         return offsets.take(self._labels[0], axis=1).reshape(-1, *self.shape)
+
+
+def _binned(cube: Array, labels: Array, shape: tuple[int, int]) -> Array:
+    sums = [np.bincount(labels, band.ravel(), math.prod(shape)) for band in cube]
+    return np.array(sums, np.float32).reshape(len(cube), *shape)
 
 
 def lasting(thirds: Array) -> Array:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from clearcube.ops.statistics import noise_edge, robust_deviation
+from clearcube.ops.statistics import robust_deviation
 from clearcube.raster import Array
 
 _FLOOR = 1e-9  # of a band's variance: noise any fainter is lost in single precision
@@ -24,31 +24,21 @@ def patch_basis(rows: int, columns: int) -> Array:
     return np.kron(cosine_basis(rows), cosine_basis(columns))
 
 
-def band_groups(bands: int, samples: float) -> list[slice]:
+def band_groups(bands: int, samples: float, longest: int = 128) -> list[slice]:
     """Runs of bands short enough to regress on each other, also when pixels are fewer than bands."""
-    count = int(np.ceil(bands / np.clip(samples / 4, 3, 128)))
+    count = int(np.ceil(bands / np.clip(samples / 4, 3, longest)))
     return [slice(bands * group // count, bands * (group + 1) // count) for group in range(count)]
 
 
-def unexplained_variance(covariance: Array, samples: float) -> Array:
-    """Per band, the variance that regression on the other bands leaves."""
-    ridge = np.diag(np.diag(covariance) * _FLOOR + 1e-20)
-    freedom = max(samples - len(covariance), 1)
-    variance: Array = samples / freedom / np.diag(np.linalg.inv(covariance + ridge))
-    return variance
-
-
-def noise_variance(covariance: Array, unexplained: Array, samples: float) -> Array:
-    """The unexplained variance less what the predicting bands' own noise put into it, by factor analysis."""
-    variance = unexplained
-    for _ in range(2):
-        scale = variance**-0.5
-        strength, axes = np.linalg.eigh(covariance * scale * scale[:, None])
-        signal = strength > noise_edge(len(covariance), samples)
-        leverage = axes[:, signal] ** 2 @ (1 - 1 / strength[signal])
-        variance = unexplained * np.maximum(1 - leverage, 0.5)  # beyond that, factors and noise cannot be told apart
-        if leverage.max() < 0.3:
-            break
+def unexplained_variance(covariance: Array, samples: float, reach: int = 0) -> Array:
+    """Per band, the variance that is left by regression on the bands more than `reach` away."""
+    bands = len(covariance)
+    precision = np.linalg.inv(covariance + np.diag(np.diag(covariance) * _FLOOR + 1e-20))
+    near = np.arange(bands)[:, None] + np.arange(2 * reach + 1)
+    padded = np.eye(bands + 2 * reach)
+    padded[reach : reach + bands, reach : reach + bands] = precision
+    given_the_rest = np.linalg.inv(padded[near[:, :, None], near[:, None]])
+    variance: Array = samples / max(samples - bands, 1) * given_the_rest[:, reach, reach]
     return variance
 
 

@@ -1,4 +1,4 @@
-"""Wiener filtering of groups of similar patches, on component images with unit noise."""
+"""Wiener filtering of groups of similar patches, on component images whose noise is alike and independent."""
 
 from itertools import pairwise
 
@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from clearcube.ops.filters import over_windows
 from clearcube.ops.noise import patch_basis
+from clearcube.ops.spatial_noise import patch_covariance
 from clearcube.ops.statistics import noise_edge, scattered
 from clearcube.raster import Array
 
@@ -15,35 +16,48 @@ _GUIDES = 56  # dimensions that a group's model may have; its cost is cubic in t
 _GROUP = 300  # patches; twice as many where even narrow ones have many dimensions to estimate
 _CACHED_SAMPLES = 2**17
 _FEATURES = 14
-_NEARNESS = 0.05  # how far apart, in features, one pixel of distance puts two patches
+# How far apart, in features, two patches are put by a pixel of distance, and by a factor of e in noise variance.
+_NEARNESS, _SAME_LEVEL = 0.05, 4
+_LEAST_NOISE = 0.05  # of its mean variance, in any pattern of a patch
+WHITE = np.ones((1, 1))
 
 
-def filter_patches(components: Array, level: Array) -> Array:
+def filter_patches(components: Array, level: Array, correlation: Array = WHITE) -> Array:
     """Sort patches into groups of alike ones, and keep of each patch what its group has in common.
 
-    `components` is (component, row, column), strongest first. `level` is each pixel's noise variance, or 0 for no data.
+    `components` is (component, row, column), strongest first. `level` is each pixel's noise variance, or 0 for no data,
+    and `correlation` is the noise's by lag.
     """
-    result = components.copy()
-    if np.count_nonzero(level) < 2 * LARGEST_PATCH**2:
+    result, valid = components.copy(), level > 0
+    if np.count_nonzero(valid) < 2 * LARGEST_PATCH**2:
         return result
-    shape, batches = _plan(components, level > 0)
-    top, left = _corners(level > 0, shape)
-    corners = top * level.shape[1] + left
-    groups = levels = None
+    typical = float(level[valid].mean())
+    shape, batches = _plan(components, valid, correlation * typical)
+    top, left = _corners(valid, shape)
+    corners, whitener = top * level.shape[1] + left, _whitener(correlation, shape)
+    variance = np.where(valid, level, typical)[top + shape[0] // 2, left + shape[1] // 2]
+    groups = None
     for batch, dimensions in batches:
-        patches = _Patches(components[batch], shape)
+        patches = _Patches(components[batch], shape, whitener)
         guides = patches.reduced(corners, dimensions)
-        if groups is None or levels is None:
-            leading = guides if batch.start == 0 else _Patches(components[:4], shape).reduced(corners, _FEATURES)
-            features = np.empty((len(corners), min(leading.shape[1], _FEATURES) + 2), np.float32)
-            features[:, :-2] = leading[:, :_FEATURES] / np.sqrt(leading[::17, :_FEATURES].std(axis=0) + 1e-6)
-            features[:, -2], features[:, -1] = _NEARNESS * top, _NEARNESS * left
+        if groups is None:
+            first = (
+                guides if batch.start == 0 else _Patches(components[:4], shape, whitener).reduced(corners, _FEATURES)
+            )
+            features = np.empty((len(corners), min(first.shape[1], _FEATURES) + 3), np.float32)
+            features[:, 3:] = first[:, :_FEATURES] / np.sqrt(first[::17, :_FEATURES].std(axis=0) + 1e-6)
+            features[:, :3].T[...] = _NEARNESS * top, _NEARNESS * left, _SAME_LEVEL * np.log(variance)
             groups = _group(features, _GROUP * (2 if max(shape) <= 3 and dimensions > 40 else 1))
-            variance = level[top + shape[0] // 2, left + shape[1] // 2][groups]
-            levels = (variance.sum(axis=1) + 1) / (np.count_nonzero(variance, axis=1) + 1)
-        _filter_groups(patches, corners[groups], guides.take(groups, axis=0), levels)
+        _filter_groups(patches, corners[groups], guides.take(groups, axis=0), variance[groups].mean(axis=1))
         patches.average(out=result[batch])
     return result
+
+
+def _whitener(covariance: Array, shape: tuple[int, int]) -> Array:
+    """The matrix that makes a flattened patch's noise white, given its covariance by lag."""
+    power, axes = np.linalg.eigh(patch_covariance(covariance, shape))
+    whitener: Array = axes / np.sqrt(np.maximum(power, _LEAST_NOISE * power.mean())) @ axes.T
+    return whitener
 
 
 def _corners(valid: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
@@ -52,7 +66,7 @@ def _corners(valid: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     return top, left
 
 
-def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[slice, int]]]:
+def _plan(components: Array, valid: Array, noise: Array) -> tuple[tuple[int, int], list[tuple[slice, int]]]:
     """The widest patches whose signal one model can hold; failing that, narrow ones in several batches.
 
     Each batch is some components to filter together, and the dimensions of their signal.
@@ -67,7 +81,7 @@ def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[
         pixels = (top[some] * valid.shape[1] + left[some])[:, None] + np.add.outer(
             np.arange(shape[0]) * valid.shape[1], np.arange(shape[1])
         ).ravel()
-        transform = patch_basis(*shape).astype(np.float32)
+        transform = (patch_basis(*shape) @ _whitener(noise, shape)).astype(np.float32)
         spectra = transform @ components.reshape(rank, -1).take(pixels.T, axis=1)
         power = np.vecdot(spectra, spectra) / len(some)
         dimensions = np.maximum((power > 1.35).sum(axis=1), 2)
@@ -84,8 +98,8 @@ def _plan(components: Array, valid: Array) -> tuple[tuple[int, int], list[tuple[
 class _Patches:
     """Reads patches by their top left pixel, and sums estimates of them. Each patch row is one run of memory."""
 
-    def __init__(self, images: Array, shape: tuple[int, int]) -> None:
-        self.shape, self.images = shape, images
+    def __init__(self, images: Array, shape: tuple[int, int], whitener: Array) -> None:
+        self.shape, self.images, self.whitener = shape, images, whitener
         count, _, columns = images.shape
         # Single precision cannot hold a covariance whose signal is too far above the noise.
         dtype = np.float64 if abs(images[0]).max() > 2e3 else np.float32
@@ -103,10 +117,11 @@ class _Patches:
         return rows.reshape(*corners.shape, -1)
 
     def reduced(self, corners: Array, dimensions: int) -> Array:
-        """The patches' leading principal components."""
+        """The whitened patches' leading principal components."""
         some = self.read(corners[scattered(len(corners), 4000)])
         some -= some.mean(axis=0)
-        axes = np.ascontiguousarray(np.linalg.eigh(some.T @ some)[1][:, ::-1][:, :dimensions])
+        whitener = np.kron(self.whitener, np.eye(len(self.images))).astype(some.dtype)
+        axes = whitener @ np.linalg.eigh(whitener @ (some.T @ some) @ whitener)[1][:, ::-1][:, :dimensions]
         return np.vstack([self.read(part) @ axes for part in np.array_split(corners, len(corners) // 1024 + 1)])
 
     def add(self, corners: Array, estimates: Array, weights: Array) -> None:

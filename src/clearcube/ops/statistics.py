@@ -39,12 +39,11 @@ def some_pixels(cubes: Array, limit: int, shift: int = 0) -> Array:
     return chosen.swapaxes(0, 1).reshape(flat.shape[1], -1)
 
 
-def scatter_matrix(pixels: Array, *, precise: bool) -> Array:
-    """The sum of outer products of (band, pixel) values. Single precision is twice as fast, where it suffices."""
-    if precise:
-        pixels = pixels.astype(np.float64)
+def scatter_matrix(pixels: Array) -> Array:
+    """The sum of outer products of (band, pixel) values, in double precision."""
+    pixels = pixels.astype(np.float64)
     product: Array = pixels @ pixels.T
-    return product.astype(np.float64)
+    return product
 
 
 def noise_edge(dimensions: int, samples: float) -> float:

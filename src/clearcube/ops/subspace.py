@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,40 @@ from clearcube.ops.filters import neighbour_mean
 from clearcube.raster import Array
 
 MANY_BANDS = 16  # from here on, the other bands tell a band's signal from its noise
+_PROBES = 16
+
+
+class Rotation(NamedTuple):
+    """The minimum noise fraction (MNF) transform, in which the noise is white. Each part applies to whitened cubes."""
+
+    forward: Array
+    """(component, band)."""
+    inverse: Array
+    """(band, component)."""
+    probes: Array
+    """(probe, band): blends in which the signal cancels, and which show the noise alone. Few bands have none."""
+
+    @classmethod
+    def of(cls, axes: Array, whitener: Array | None) -> "Rotation":
+        """From orthonormal (band, component) axes in the space that the whitener leads to."""
+        bands, rank = axes.shape
+        blends: Array = np.random.default_rng(0).standard_normal((bands, min(bands - rank, _PROBES)))
+        if whitener is not None:  # as blends of the bands themselves, which stay clear of directions without noise
+            blends = np.linalg.solve(whitener.T, blends)
+        forward, inverse = np.hstack([axes, np.linalg.qr(blends - axes @ (axes.T @ blends))[0]]).T, axes
+        if whitener is not None:
+            forward, inverse = forward @ whitener, np.linalg.solve(whitener, axes)
+        return cls(*(np.ascontiguousarray(part, np.float32) for part in (forward[:rank], inverse, forward[rank:])))
+
+    def __call__(self, cube: Array) -> tuple[Array, Array]:
+        """The components and the probes' images."""
+        images = mix(np.vstack([self.forward, self.probes]), cube)
+        return images[: len(self.forward)], images[len(self.forward) :]
 
 
 @dataclass(frozen=True)
 class Subspace:
-    """A factor model: spectrum = mean + sigma * (basis @ components + unit noise)."""
+    """A factor model: spectrum = mean + sigma * (basis @ components + noise), with noise of unit variance."""
 
     mean: Array
     sigma: Array
@@ -21,6 +51,25 @@ class Subspace:
     """(band, component), orthonormal, strongest first."""
     power: Array
     """Each component's variance without the noise."""
+    whitener: Array | None = None
+    """The lower triangle that removes the noise's correlation between bands, if it has any."""
+
+    @classmethod
+    def of(cls, mean: Array, sigma: Array, loadings: Array, whitener: Array | None) -> "Subspace":
+        """From any (band, component) matrix L for which L L' is the signal's covariance, in noise deviations."""
+        basis, scales, _ = np.linalg.svd(loadings, full_matrices=False)
+        return cls(mean, sigma, basis.astype(np.float32), np.maximum(scales**2, 1e-4).astype(np.float32), whitener)
+
+    @property
+    def correlation(self) -> Array:
+        """Of the noise, between bands."""
+        return np.eye(len(self.sigma)) if self.whitener is None else np.linalg.inv(self.whitener.T @ self.whitener)
+
+    @cached_property
+    def rotation(self) -> Rotation:
+        loadings = self.basis * np.sqrt(self.power, dtype=np.float64)
+        axes = self.basis if self.whitener is None else np.linalg.svd(self.whitener @ loadings, False)[0]
+        return Rotation.of(axes, self.whitener)
 
     @cached_property
     def gain(self) -> Array:
@@ -29,7 +78,7 @@ class Subspace:
         return gain
 
     @cached_property
-    def surprise(self) -> Array:
+    def precision(self) -> Array:
         """The share of a change in one band that `residual` shows in that band."""
         share: Array = np.maximum(1 - self.basis**2 @ self.gain, 1e-4)
         return share
@@ -41,11 +90,16 @@ class Subspace:
             centred /= self.sigma.astype(cube.dtype)[:, None, None]
             return centred.astype(np.float32, copy=False)
 
+    def unwhiten(self, whitened: Array, dtype: np.dtype) -> Array:
+        """The inverse, in the same memory if the type allows."""
+        cube = whitened.astype(dtype, copy=False)
+        with np.errstate(over="ignore"):
+            cube *= self.sigma.astype(dtype)[:, None, None]
+            cube += self.mean.astype(dtype)[:, None, None]
+        return cube
+
     def project(self, whitened: Array) -> Array:
         return mix(self.basis.T, whitened)
-
-    def expand(self, components: Array) -> Array:
-        return mix(self.basis, components)
 
     def residual(self, whitened: Array) -> Array:
         """What the model does not expect in each spectrum."""

@@ -8,7 +8,7 @@ from clearcube.engine.budget import Resources
 from clearcube.engine.sampling import SceneInput
 from clearcube.engine.stream import map_reduce, plain_tiling, tuned_for_cells
 from clearcube.methods.denoise.auto import AutoDenoiser, fitting
-from clearcube.methods.denoise.auto.diagnosis import Diagnosis, diagnose
+from clearcube.methods.denoise.auto.diagnosis import Diagnosis, SceneNoise, diagnose, scene_noise
 from clearcube.raster import Array
 from clearcube.raster.encoding import Block
 from clearcube.raster.scene import Scene
@@ -50,16 +50,23 @@ class SceneInfo:
     wavelength_units: str | None
     bands: tuple[BandInfo, ...]
     """From the lowest signal-to-noise ratio to the highest, and then the bands that have none."""
+    band_correlation: float | None = None
+    """Of the noise, between adjacent bands: the median. Resampled spectra raise it from 0."""
+    pixel_correlation: float | None = None
+    """Of the noise, between adjacent pixels."""
+    noise_ratio: float | None = None
+    """The noise in the scene's noisiest tenth over that in its quietest."""
 
     def __repr__(self) -> str:
         return info_text(self, 12)
 
 
-def findings_in(scene: Scene) -> dict[int, Diagnosis]:
-    """Each band's noise and faults, in the sample that `denoise` is fitted on."""
+def findings_in(scene: Scene) -> tuple[dict[int, Diagnosis], SceneNoise | None]:
+    """Each band's noise and faults, and what kind of noise that is, in the sample that `denoise` is fitted on."""
     with tuned_for_cells():
         windows = AutoDenoiser().sample(SceneInput(scene))
-        return diagnose(fitting.fit(windows), windows)
+        denoiser = fitting.fit(windows)
+        return diagnose(denoiser, windows), scene_noise(denoiser) if denoiser else None
 
 
 def inspect(source: Scene, resources: Resources) -> SceneInfo:
@@ -76,7 +83,7 @@ def inspect(source: Scene, resources: Resources) -> SceneInfo:
 
     tiling = plain_tiling(len(profile.bands))._replace(fit_bytes=AutoDenoiser().tiling([SceneInput(source)]).fit_bytes)
     counts, lows, highs = map_reduce([source], survey, merge, 0, resources, tiling)
-    findings = findings_in(source) if counts.any() else {}
+    findings, kind = findings_in(source) if counts.any() else ({}, None)
 
     bands = []
     for index, band in enumerate(profile.bands):
@@ -108,4 +115,5 @@ def inspect(source: Scene, resources: Resources) -> SceneInfo:
         rpcs=bool(grid.rpcs),
         wavelength_units=profile.wavelength_units,
         bands=tuple(bands),
+        **(kind._asdict() if kind else {}),
     )

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 from clearcube.errors import OptionError
 from clearcube.methods.contract import Input, Method, Model, Tiling
 from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.reference import Reference
 from clearcube.methods.denoise.junk import BandRestorer
 from clearcube.methods.denoise.junk.patchwise import PatchRefiner
 from clearcube.raster.bands import Bands
+
+_MOST_STRENGTH = 10
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,17 @@ class Auto:
     physical: ClassVar = False
     bands: Bands | None = None
     guides: Bands | None = None
+    whole: bool = False
+    strength: float = 1
+    noise: Reference | None = None
 
     def __post_init__(self) -> None:
         if self.guides is not None and self.bands is None:
             raise OptionError("--guides has no bands to guide; give --bands too")
+        if not (isinstance(self.strength, Real) and 0 <= self.strength <= _MOST_STRENGTH):
+            raise OptionError(f"--strength is {self.strength!r}; give a number from 0 to {_MOST_STRENGTH}")
+        if self.strength != 1 and self.bands is not None and not self.whole:
+            raise OptionError("--strength is for the whole cube; leave it out, or give --whole too")
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         return self._method.tiling(inputs)
@@ -32,4 +43,7 @@ class Auto:
 
     @property
     def _method(self) -> Method:
-        return AutoDenoiser() if self.bands is None else BandRestorer(self.bands, self.guides, PatchRefiner.fit)
+        cube = AutoDenoiser(self.strength, self.noise)
+        if self.bands is None:
+            return cube
+        return BandRestorer(self.bands, self.guides, PatchRefiner.fit, cube, whole=self.whole)

@@ -85,7 +85,7 @@ class Impulses:
         faulty = np.where(self.prone[band], ~(in_spectrum & (in_space | self._few_bands)), lone)
         # Where the sample suits the pixels around it better than its replacement would, the model is at fault.
         standing = cube[tuple(at)] - median(np.where(inside[2:], cube.take(index[2:]), np.nan).T)
-        jump = value * self.spread[band] / (1 if self._few_bands else self.subspace.surprise[band])
+        jump = value * self.spread[band] / (1 if self._few_bands else self.subspace.precision[band])
         faulty &= ~(2 * abs(standing) < abs(standing - jump))
         return band[faulty], pixel[faulty], bool((largest[place[faulty]] > 3).any())
 

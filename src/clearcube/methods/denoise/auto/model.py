@@ -1,7 +1,8 @@
 """The fitted denoiser, and what it does to one cell."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,22 @@ from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.rare import spare_signal
 from clearcube.methods.denoise.auto.screening import Screen
 from clearcube.methods.denoise.auto.stripes import Stripes
-from clearcube.ops.patches import filter_patches
-from clearcube.ops.subspace import Subspace
+from clearcube.ops.bounds import Bounds
+from clearcube.ops.patches import WHITE, filter_patches
+from clearcube.ops.spatial_noise import average_repeats, noise_level, pixel_correlation, without_signal
+from clearcube.ops.subspace import Subspace, mix
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
-_LEAST_VARIANCE = 0.1  # of a band's mean noise variance
+_LEAST_LEVEL = 0.1
+
+
+class SpatialNoise(NamedTuple):
+    """How noise lies across a scene in which no cell can measure that for itself, or which the user has told."""
+
+    growth: Array
+    """A pixel's noise variance is 1 + growth @ its components."""
+    correlation: Array = WHITE
 
 
 @dataclass(frozen=True)
@@ -26,11 +37,14 @@ class Denoiser:
     subspace: Subspace
     impulses: Impulses
     stripes: tuple[Stripes, ...]
-    growth: Array
-    """A whitened sample's noise variance is 1 + growth * its signal."""
-
-    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
-        return [self._denoise(cells[0].values)[core.slices]]
+    streaked: Array
+    """Bands whose noise is mostly streaks."""
+    spatial: SpatialNoise | None
+    kept: float
+    """The share of the noise that stays, with whatever signal is too faint to be told from it."""
+    excerpt: Array
+    """(band, row, column): bits of the whitened sample from all over the scene, without faults. NaN is nodata."""
+    strength: float = 1
 
     def repair(self, values: Array, unknown: Array) -> Array:
         """Its bands, whitened, without gaps, impulses and stripes. The impulses are added to `unknown`."""
@@ -44,30 +58,42 @@ class Denoiser:
     def remove_pure_stripes(self, cube: Array) -> None:
         for stripes in self.stripes:
             if stripes.shared:
-                stripes.shared.remove_pure(self.subspace, cube)
+                stripes.shared.remove_pure(self.subspace, cube, 1 - self.kept)
 
-    def _denoise(self, cell: Array) -> Array:
+    def spatial_noise(self, components: Array, probes: Array, known: Array) -> tuple[Array, Array]:
+        """Each pixel's noise variance, which is 0 without any `known` share of its bands, and its correlation."""
+        if self.spatial:
+            level = np.maximum(1 + np.tensordot(self.spatial.growth, components, 1), _LEAST_LEVEL)
+            return level * (known > 0), self.spatial.correlation
+        probes = without_signal(probes)
+        level = noise_level(probes, known)
+        return level, pixel_correlation(probes, level)
+
+    def remove_noise(self, cube: Array, unknown: Array) -> None:
+        """From a repaired cube, in place."""
+        components, probes = self.subspace.rotation(cube)
+        known = 1 - unknown.sum(axis=0, dtype=np.uint16) / np.float32(len(cube))
+        level, correlation = self.spatial_noise(components, probes, known)
+        level *= max(self.strength, 1) ** 2
+        filtered = filter_patches(components, level, correlation)
+        average_repeats(filtered, components)
+        removed = mix(self.subspace.rotation.inverse, filtered)
+        if known.min() < 1:
+            np.copyto(cube, removed, where=unknown)
+        np.subtract(cube, removed, out=removed)
+        spare_signal(removed, level)
+        removed *= (1 - self.kept) * min(self.strength, 1)
+        cube -= removed
+
+    def __call__(self, cell: Array) -> Array:
         values = cell if len(self.bands) == len(cell) else cell[self.bands]
         held, unknown = self.screen(values)
         if unknown.all():
-            return cell
-        subspace, cube = self.subspace, self.repair(values, unknown)
-        components = subspace.project(cube)
-        level = 1 + np.tensordot(self.growth @ subspace.basis / len(cube), components, 1)
-        level = np.maximum(level, _LEAST_VARIANCE) * ~unknown.all(axis=0)
-        clean = subspace.expand(filter_patches(components, level))
-
-        removed = cube - clean
-        if unknown.any():
-            removed *= ~unknown
-            np.add(clean, removed, out=cube)
-        spare_signal(removed, self._deviation(clean))
-        cube -= removed
+            return cell.copy()
+        cube = self.repair(values, unknown)
+        self.remove_noise(cube, unknown)
         self.remove_pure_stripes(cube)
-
-        restored = cube.astype(values.dtype, copy=False)
-        restored *= subspace.sigma.astype(values.dtype)[:, None, None]
-        restored += subspace.mean.astype(values.dtype)[:, None, None]
+        restored = self.subspace.unwhiten(cube, values.dtype)
         if held.any():
             np.copyto(restored, values, where=held)
         if values is cell:
@@ -76,18 +102,23 @@ class Denoiser:
         result[self.bands] = restored
         return result
 
-    def _deviation(self, clean: Array) -> Array | None:
-        """Each sample's noise deviation, made in the memory of `clean`."""
-        if not self.growth.any():
-            return None
-        clean *= self.growth[:, None, None]
-        clean += 1
-        return np.sqrt(np.maximum(clean, 0.5, out=clean), out=clean)
+
+@dataclass(frozen=True)
+class WholeCube:
+    denoiser: Denoiser
+    bounds: Bounds
+    findings: Mapping[str, str]
+
+    def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:
+        cell = cells[0].values
+        return [self.bounds.admitting(cell).clip(self.denoiser(cell)[core.slices])]
 
 
+@dataclass(frozen=True)
 class Unchanged:
     """The model of a scene in which noise cannot be told from signal: a few pixels, or only constant bands."""
 
+    findings: Mapping[str, str] = field(default_factory=dict)
     changed = ()
 
     def map(self, cells: Sequence[Cell], core: Window) -> list[Array]:

@@ -3,65 +3,71 @@
 import numpy as np
 
 from clearcube.ops.filters import bin_sum, box_sum, enlarge, sum_of_three
-from clearcube.ops.statistics import robust_deviation, some_pixels
+from clearcube.ops.statistics import robust_deviation, scattered
 from clearcube.raster import Array
 
-_THRESHOLD = 5.0  # deviations
+_SIGNIFICANT = 5.0  # deviations, in a sum of three adjacent bands
+_FLANK = 3.0  # deviations from which the other bands of a significant pixel are given back too
+# Real noise has heavy tails, and each false alarm stands out in a clean scene. So the bar rises to this many times the
+# cell's 99th percentile, but no further than that many times itself, since signal may be what fills the tail.
+_ABOVE_TAIL, _HIGHEST_BAR = 1.8, 3
 
 
-def spare_signal(removed: Array, deviation: Array | None) -> None:
-    """Take the significant part out of a whitened residual, in place. `deviation` is the noise's, if it is not 1."""
-    scores = removed if deviation is None else removed / deviation
-    pixels, share = _significance(scores, 1)
-    pooled = box_sum(scores)
-    wide_pixels, wide_share = _significance(pooled, _spread(pooled, 9))
-    del pooled
-    for target in (removed,) if deviation is None else (removed, scores):
-        flat = target.reshape(len(target), -1)
-        flat[:, pixels] *= 1 - share
-        flat[:, wide_pixels] *= 1 - wide_share
+def spare_signal(removed: Array, level: Array) -> None:
+    """Take the significant part out of a whitened residual, in place. `level` is each pixel's noise variance."""
+    deviation = np.sqrt(np.maximum(level, 0.1))
+    removed /= deviation
+    flat = removed.reshape(len(removed), -1)
+    pixels, share = _significance(removed, 1, _HIGHEST_BAR)
+    flat[:, pixels] *= 1 - share
+    _spare_patches(removed)
+    _spare_plumes(removed)
+    removed *= deviation
 
-    # A plume may be fainter than the noise in every pixel, so only its mean over many is given back.
+
+def _spare_patches(scores: Array) -> None:
+    """Where 3 x 3 pixels are significant together, those of them that have at least half their mean spectrum."""
+    bands, rows, columns = scores.shape
+    sums, flat = box_sum(scores), scores.reshape(bands, -1)
+    pixels, share = _significance(sums, 9, _HIGHEST_BAR)
+    spectra = share * sums.reshape(bands, -1)[:, pixels] / 9
+    row, column = np.divmod(pixels, columns)
+    for down, right in np.ndindex(3, 3):
+        beside = (row + down - 1).clip(0, rows - 1) * columns + (column + right - 1).clip(0, columns - 1)
+        member = np.einsum("bp,bp->p", flat[:, beside] - spectra / 2, spectra) > 0
+        flat[:, beside[member]] *= 1 - share[:, member]
+
+
+def _spare_plumes(scores: Array) -> None:
+    """A plume may be fainter than the noise in every pixel, so only its mean over 12 x 12 is given back."""
     half = bin_sum(scores)
-    quarter = bin_sum(half)
-    pooled = box_sum(quarter)
-    pixels, share = _significance(pooled, _spread(pooled, 144))
-    bands = np.flatnonzero(share.any(axis=1))
+    sums = box_sum(bin_sum(half))
+    pixels, share = _significance(sums, 144, 1)
+    bands = np.flatnonzero((share > 0.1).any(axis=1))
     if len(bands):
-        kept = np.zeros((len(bands), pooled[0].size), np.float32)
+        kept = np.zeros((len(bands), sums[0].size), np.float32)
         kept[:, pixels] = share[bands]
-        size = box_sum(bin_sum(bin_sum(np.ones(removed.shape[1:], np.float32))))
-        plume = kept.reshape(-1, *size.shape) * pooled[bands] / size
-        plume = enlarge(enlarge(plume, half.shape), removed.shape)
-        removed[bands] -= plume if deviation is None else plume * deviation[bands]
+        size = box_sum(bin_sum(bin_sum(np.ones(scores.shape[1:], np.float32))))
+        plume = kept.reshape(-1, *size.shape) * sums[bands] / size
+        scores[bands] -= enlarge(enlarge(plume, half.shape), scores.shape)
 
 
-def _spread(sums: Array, count: int) -> Array:
-    """Each band's deviation in sums of `count` samples. Resampled noise sums to more than white noise does."""
-    white = np.sqrt(count, dtype=np.float32)
-    # Measured between sums that just do not overlap, so that signal which fills the whole cell is not taken for noise.
-    first, second = (some_pixels(sums[None], 512, shift) for shift in (0, 3 * sums.shape[2] + 3))
-    spread = robust_deviation(first - second) / 2**0.5
-    # A single band's estimate is rough, so it counts only where it is clearly above the rest.
-    deviation: Array = np.maximum(max(np.median(spread), white), 0.8 * spread)
-    return deviation
-
-
-def _significance(values: Array, spread: Array | int) -> tuple[Array, Array]:
-    """The pixels where values are more than noise of that spread, and (band, pixel) the share that is signal."""
-    bands = len(values)
-    scores = values.reshape(bands, -1)
-    if not isinstance(spread, int):
-        scores = scores / spread[:, None]
-    # Broad features raise the whole spectrum's energy, and narrow ones a few adjacent bands.
-    energy = np.einsum("bp,bp->p", scores, scores)
-    limit = bands + 2 * np.sqrt(12 * bands) + 24  # noise exceeds this with a chance under exp(-12)
-    narrow = sum_of_three(scores, 0)
-    threshold = _THRESHOLD * min(bands, 3) ** 0.5
-    pixels = np.flatnonzero((energy > limit) | (narrow.max(axis=0) > threshold) | (narrow.min(axis=0) < -threshold))
-    narrow = abs(narrow.take(pixels, axis=1)) / threshold
-    # The flanks of a feature come with its centre.
-    narrow[1:] = np.maximum(narrow[1:], 0.8 * narrow[:-1])
-    narrow[:-1] = np.maximum(narrow[:-1], 0.8 * narrow[1:])
-    share = np.maximum(1 - 1 / np.maximum(narrow, 1) ** 4, 1 - float(limit) / np.maximum(energy[pixels], 1e-6))
-    return pixels, share
+def _significance(sums: Array, count: int, highest_bar: float) -> tuple[Array, Array]:
+    """The pixels where sums of `count` samples are more than noise, and (band, pixel) the share that is signal."""
+    bands, _, columns = sums.shape
+    narrow = sum_of_three(sums.reshape(bands, -1), 0)
+    # Shared noise sums to more than white noise does. That is measured between sums that just do not overlap, so that
+    # signal which fills the whole cell is not taken for noise. A band's own estimate counts where it stands out.
+    some = scattered(narrow.shape[1], 512)
+    spread = robust_deviation(narrow.take(some, 1) - narrow.take(some + 3 * columns + 3, 1, mode="wrap")) / 2**0.5
+    spread = np.maximum(0.9 * spread, max(np.median(spread), (min(bands, 3) * count) ** 0.5))
+    np.abs(narrow, out=narrow)
+    narrow /= spread[:, None]
+    # A narrow feature raises a few adjacent bands, and a broad one the whole spectrum's energy. Noise passes this
+    # energy with a chance under exp(-12), by the bound of Laurent and Massart for sums that overlap so.
+    energy, limit = np.einsum("bp,bp->p", narrow, narrow), bands + 2 * (12 * 19 / 9 * bands) ** 0.5 + 2 * 12 * 3
+    score = np.maximum(narrow.max(axis=0) / _SIGNIFICANT, np.sqrt(np.maximum(energy - bands, 0) / (limit - bands)))
+    tail = np.quantile(score[scattered(len(score), 10_000)], 0.99)
+    pixels = np.flatnonzero(score > np.clip(_ABOVE_TAIL * tail, 1, highest_bar))
+    narrow = np.maximum(narrow.take(pixels, axis=1) / _FLANK, 1)
+    return pixels, np.maximum(1 - narrow**-4, 1 - limit / energy[pixels])

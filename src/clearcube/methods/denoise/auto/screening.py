@@ -35,7 +35,8 @@ class Screen:
         count = max(200_000 // bands, 1024)
         here, near, far = (some_pixels(windows, count, steps * step) for steps in range(3))
         coarse = ((here == near) & (near != far)).mean(axis=1) > 0.06
-        limit = np.fmin(1e6 * median(np.where(here == 0, np.nan, abs(here))).astype(float), 1e30)
+        varying = (here != near) & (here != 0)  # so not a fill, however much of the scene that covers
+        limit = np.fmin(1e6 * median(np.where(varying, abs(here), np.nan)).astype(float), np.finfo(here.dtype).max / 4)
         frequent = _frequent_values(np.sort(here, axis=1))
         if not frequent:
             return cls({}, {}, coarse, limit)

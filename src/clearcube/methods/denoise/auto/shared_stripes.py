@@ -56,8 +56,8 @@ class SharedStripes:
         offsets = self._spectra(subspace) @ _offsets(lines, self.patterns(subspace, cube))
         cube -= lines.paint(offsets.clip(-limit, limit))
 
-    def remove_pure(self, subspace: Subspace, cube: Array) -> None:
-        """Resampling leaves oblique stripes jagged, so what levelling missed of the pure patterns goes whole."""
+    def remove_pure(self, subspace: Subspace, cube: Array, share: float) -> None:
+        """Resampling leaves oblique stripes jagged, so what levelling missed of the pure patterns goes as noise."""
         if not self.pure.any():
             return
         patterns = self.patterns(subspace, cube)[self.pure]
@@ -67,16 +67,16 @@ class SharedStripes:
         energy = ((patches / scale) ** 2).sum(axis=0)
         patterns -= patches * (1 - 1 / np.maximum(energy / (3 * len(patches) + 24), 1) ** 2)
         limit = (10 * self.deviation / subspace.sigma).astype(np.float32)[:, None, None]
-        cube -= mix(self._spectra(subspace)[:, self.pure], patterns).clip(-limit, limit)
+        cube -= mix(share * self._spectra(subspace)[:, self.pure], patterns).clip(-limit, limit)
 
     def _spectra(self, subspace: Subspace) -> Array:
         spectra: Array = self.spectra / subspace.sigma[:, None]
         return spectra.astype(np.float32)
 
 
-def show_stripes(details: Array, lines: Lines) -> bool:
+def show_stripes(components: Array, lines: Lines) -> bool:
     """Whether the components' finest detail has a pattern of many sharp lines, lying all across the scene."""
-    share, _, profiles = _discriminate(details, lines)
+    share, _, profiles = _discriminate(components - box_mean(components), lines)
     profiles = profiles[share > _PROOF]
     offsets = lasting(profiles - running_median(profiles, lines.per_pixel))
     if not crowded(offsets, 0.6).any():

@@ -1,13 +1,13 @@
-"""Offsets that hold along whole lines: columns, rows, or the oblique scan lines of an orthorectified scene."""
+"""Offsets and gains along whole lines: columns, rows, or the oblique scan lines of an orthorectified scene."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clearcube.methods.denoise.auto.band_stripes import LineSurvey, independent, striped_bands
+from clearcube.methods.denoise.auto.band_stripes import LineSurvey, striped_bands
 from clearcube.methods.denoise.auto.shared_stripes import SharedStripes, show_stripes
-from clearcube.ops.factors import estimate
+from clearcube.ops.factors import outline
 from clearcube.ops.filters import box_mean
 from clearcube.ops.lines import COLUMNS, ROWS, Lines, oblique_angle, sharpest_angle
 from clearcube.ops.subspace import Subspace, mix
@@ -21,11 +21,17 @@ class Stripes:
     angle: float
     striped: Array
     """Bands that have stripes of their own throughout the scene."""
+    dense: Array
+    """Those of them in which nearly every line is off."""
     shared: SharedStripes | None = None
 
     @property
     def found(self) -> bool:
         return bool(self.shared or self.striped.any())
+
+    def with_evidence(self, surveys: Sequence[LineSurvey]) -> "Stripes":
+        striped, dense = striped_bands(np.dstack([survey.scores for survey in surveys]), surveys[0].lines.per_pixel)
+        return replace(self, striped=self.striped | striped, dense=self.dense | dense)
 
     def remove(self, subspace: Subspace, cube: Array, unknown: Array) -> None:
         """Level the lines of a whitened cube, in place."""
@@ -37,7 +43,7 @@ class Stripes:
             return
         if self.shared:
             self.shared.level(subspace, cube, lines)
-        LineSurvey(subspace, lines, cube, unknown).level(self.striped)
+        LineSurvey(subspace, lines, cube, unknown).level(self.striped, self.dense)
 
 
 def find_and_remove(
@@ -47,7 +53,7 @@ def find_and_remove(
     components = np.stack([subspace.project(cube) for cube in cubes])
     nowhere = np.zeros(len(subspace.sigma), bool)
     directions = earlier or [
-        Stripes(angle, nowhere) for angle in (COLUMNS, ROWS, *_oblique(subspace, cubes, components))
+        Stripes(angle, nowhere, nowhere) for angle in (COLUMNS, ROWS, *_oblique(subspace, cubes, components))
     ]
     updated = [_update(stripes, subspace, cubes, unknown, components, again=bool(earlier)) for stripes in directions]
     return tuple(stripes for stripes in updated if stripes.found or stripes.angle in (ROWS, COLUMNS))
@@ -59,44 +65,39 @@ def _update(
     lines = Lines(cubes.shape, stripes.angle)
     if not lines.measurable:
         return stripes
+    show = not (stripes.shared or (stripes.found and again)) and show_stripes(components, lines)
+    surveys = [LineSurvey(subspace, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
     model = subspace
-    if not (stripes.shared or (stripes.found and again)) and show_stripes(components - box_mean(components), lines):
+    if lines.axis and not again and (show or stripes.with_evidence(surveys).dense.any()):
         # The subspace has taken stripes for signal. One that is learnt within the lines cannot have.
-        within = _within_lines(cubes, unknown, lines) if lines.axis else None
-        shared = None
-        if not (within and independent(_scores(_surveys(within, lines, within.whiten(cubes), unknown)))):
-            shared = SharedStripes.fit(subspace, components, lines)
-        # Nearly as many patterns as lines would explain anything.
-        if within and (not shared or len(shared.pure) > 0.4 * lines.counts.shape[1] * len(cubes)):
-            model = within
-        else:
-            stripes = replace(stripes, shared=shared)
-
-    samples = cubes if model is subspace else model.whiten(cubes)
-    surveys = _surveys(model, lines, samples, unknown)
-    stripes = replace(stripes, striped=stripes.striped | striped_bands(_scores(surveys), lines.per_pixel))
+        model = _within_lines(subspace, cubes, components, unknown, lines)
+        surveys = [LineSurvey(model, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
+    elif show:
+        stripes = replace(stripes, shared=SharedStripes.fit(subspace, components, lines))
+    stripes = stripes.with_evidence(surveys)
     for survey in surveys if stripes.found else ():
         if lines.axis and not stripes.shared:
-            survey.level(stripes.striped)
+            survey.level(stripes.striped, stripes.dense)
         else:
             stripes.remove(model, survey.cube, survey.unknown)
-    if model is not subspace:
-        np.multiply(samples, model.sigma.astype(np.float32)[:, None, None], out=cubes)
+    if model is not subspace:  # what still shows has the scene's own spectra
+        components = np.stack([model.project(cube) for cube in cubes])
+        if show_stripes(components, lines):
+            stripes = replace(stripes, shared=SharedStripes.fit(model, components, lines))
     return stripes
 
 
-def _surveys(subspace: Subspace, lines: Lines, cubes: Array, unknown: Array) -> list[LineSurvey]:
-    return [LineSurvey(subspace, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
-
-
-def _scores(surveys: Sequence[LineSurvey]) -> Array:
-    return np.dstack([survey.scores for survey in surveys])
-
-
-def _within_lines(cubes: Array, unknown: Array, lines: Lines) -> Subspace:
-    return estimate(
-        cubes - cubes.mean(axis=2 if lines.angle == COLUMNS else 3, keepdims=True), np.asarray(~unknown.all(axis=1))
-    )
+def _within_lines(subspace: Subspace, cubes: Array, components: Array, unknown: Array, lines: Lines) -> Subspace:
+    """The subspace without each line's offset and gain, which are its own regression on the two leading components."""
+    order = (0, 3, 1, 2) if lines.angle == COLUMNS else (0, 2, 1, 3)
+    values, leading = (part.transpose(order).copy() for part in (cubes, components[:, :2]))
+    leading -= leading.mean(axis=3, keepdims=True)
+    leading = np.concatenate([leading, np.ones_like(leading[:, :, :1])], axis=2)
+    products, gram = values @ leading.mT, leading @ leading.mT + 1e-3 * np.eye(leading.shape[2], dtype=np.float32)
+    own, common = products @ np.linalg.inv(gram), products.sum(axis=(0, 1)) @ np.linalg.inv(gram.sum(axis=(0, 1)))
+    own[..., :-1] -= common[:, :-1]
+    values -= own @ leading
+    return outline(values.transpose(np.argsort(order)), np.asarray(~unknown.all(axis=1)), subspace)
 
 
 def _oblique(subspace: Subspace, cubes: Array, components: Array) -> list[float]:

@@ -12,37 +12,49 @@ from clearcube.ops.statistics import median, robust_deviation
 from clearcube.raster import Array
 
 _DEVIATIONS = 6
+_TURNS = 3
 _LEAST_SHARE = 0.005  # anything rarer may be real, like a fire
 
 
 @dataclass(frozen=True)
 class Displaced:
     limits: Array
-    """The largest leftover that is believed, which is infinite for a band without such values."""
+    """The largest residual that is believed, which is infinite for a band without such values."""
     noise: Array
     """What each band's noise is without them. Both are (junk band, 1, 1)."""
 
     @classmethod
+    def none(cls, bands: int) -> "Displaced":
+        return cls(np.full((bands, 1, 1), np.inf, np.float32), np.ones((bands, 1, 1), np.float32))
+
+    @classmethod
     def remove(cls, cubes: Array, usable: Array, junk: list[int], clean: list[int], places: Array) -> "Displaced":
         """Replace them in the sample by predictions, and bring their bands to unit noise."""
-        limits, noise = np.full(len(junk), np.inf, np.float32), np.ones(len(junk), np.float32)
+
+        def prediction(band: int) -> Array:
+            regression = Regression.fit(cubes, usable, [band], clean, places)
+            return np.stack([regression(cube)[0] for cube in cubes])
+
+        found = cls.none(len(junk))
         for index, band in enumerate(junk):
-            values = cubes[:, band]
+            values, recorded = cubes[:, band], cubes[:, band].copy()
             guide = cubes[:, clean[abs(places[clean] - places[band]).argmin()]]
-            predicted, kept = np.polyval(_robust_line(guide[usable], values[usable]), guide), values.copy()
-            for _ in range(3):
-                limit = _limit((kept - predicted)[usable], float(predicted[usable].std()))
-                values[...] = np.where(abs(kept - predicted) > limit, predicted, kept)
-                if limit == np.inf:
+            predicted = np.polyval(_robust_line(guide[usable], values[usable]), guide)
+            for turn in range(_TURNS):
+                limit = _limit((recorded - predicted)[usable], float(predicted[usable].std()))
+                moved = abs(recorded - predicted) > limit
+                # A material that one guide misses is no fault if the others predict it.
+                if not moved.any() or (not turn and np.median(abs(recorded - prediction(band))[moved]) < limit / 4):
+                    values[...] = recorded
                     break
-                regression = Regression.fit(cubes, usable, [band], clean, places)
-                predicted = np.stack([regression(cube)[0] for cube in cubes])
+                values[...] = np.where(moved, predicted, recorded)
+                predicted = prediction(band)
             else:
-                errors = (kept - predicted)[usable]
-                noise[index] = np.clip(robust_deviation(np.where(abs(errors) < limit, errors, np.nan)), 1e-3, 1)
-                limits[index] = limit / noise[index]
-                values /= noise[index]
-        return cls(limits[:, None, None], noise[:, None, None])
+                errors = (recorded - predicted)[usable]
+                found.noise[index] = np.clip(robust_deviation(np.where(abs(errors) < limit, errors, np.nan)), 1e-3, 1)
+                found.limits[index] = limit / found.noise[index]
+                values /= found.noise[index]
+        return found
 
 
 def _robust_line(guide: Array, values: Array) -> Array:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearcube.methods.denoise.junk import Sample
-from clearcube.methods.denoise.junk.leftovers import Run
+from clearcube.methods.denoise.junk.residuals import Run
+from clearcube.methods.denoise.junk.sample import Sample
 from clearcube.ops.patches import filter_patches
 from clearcube.ops.statistics import some_pixels
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
 _GUIDE_COMPONENTS = 4
-_GUIDE_STRENGTH = 2  # of the leading one, over the leftover's
+_GUIDE_STRENGTH = 2  # of the leading one, over the residual's
 _LEAK = 0.05  # the noise that the filter lets through, which a weaker signal is not worth
 
 
@@ -20,6 +20,7 @@ _LEAK = 0.05  # the noise that the filter lets through, which a weaker signal is
 class PatchRefiner:
     runs: list[tuple[Run, Array]]
     """Each with the (component, guide) matrix that gives its guide images."""
+    correlation: Array
 
     @classmethod
     def fit(cls, sample: Sample) -> "PatchRefiner":
@@ -32,12 +33,12 @@ class PatchRefiner:
             gains = _GUIDE_STRENGTH * np.sqrt((1 + run.power[0]) / power[0]) * (power[0] / power) ** 0.35
             return np.asarray((axes[:, ::-1][:, : len(power)] * gains).T / spread, np.float32)
 
-        return cls([(run, guiding(run)) for run in sample.runs if len(run.power)])
+        return cls([(run, guiding(run)) for run in sample.runs if len(run.power)], sample.correlation)
 
-    def __call__(self, leftovers: Array, cube: Array, usable: Array) -> Array:
-        signal = np.zeros_like(leftovers)
+    def __call__(self, residuals: Array, cube: Array, usable: Array) -> Array:
+        signal = np.zeros_like(residuals)
         for run, guiding in self.runs:
-            components = np.vstack([mix(guiding, cube[run.guides]), mix(run.axes.T, leftovers[run.members])])
-            filtered = filter_patches(components, usable.astype(np.float32))[len(guiding) :]
+            components = np.vstack([mix(guiding, cube[run.guides]), mix(run.axes.T, residuals[run.members])])
+            filtered = filter_patches(components, usable.astype(np.float32), self.correlation)[len(guiding) :]
             signal[run.members] = mix(run.axes * run.power / (run.power + _LEAK), filtered)
         return signal

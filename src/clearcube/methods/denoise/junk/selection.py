@@ -55,9 +55,9 @@ def choose(options: Named, findings: dict[int, Diagnosis]) -> tuple[list[int], l
     )
     junk = (poor - set(options.guides or ())) if options.bands is None else set(options.bands) & set(snr)
     if options.guides is None:
-        guides = {band for band in set(snr) - junk - set(options.marked_bad) if snr[band] >= _LEAST_FOR_A_GUIDE}
-        sound = {band for band in guides if "striped" not in findings[band].faults or band not in poor}
-        guides = sound or guides
+        guides = set(snr) - junk - set(options.marked_bad)
+        guides = {band for band in guides if "striped" not in findings[band].faults or band not in poor} or guides
+        guides = guides if any(snr[band] >= _LEAST_FOR_A_GUIDE for band in guides) else set()
     else:
         guides = set(options.guides) & set(snr)
     if not guides and (junk or options.bands is None):

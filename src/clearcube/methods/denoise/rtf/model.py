@@ -48,15 +48,15 @@ LOSSES: dict[str, Loss] = {"psnr": _psnr, "mse": _mse, "mae": _mae}
 
 @dataclass(frozen=True)
 class Field:
-    """Its inputs are (channel, image, row, column): `basis` enters the energy, and the trees test `cues`."""
+    """Its inputs are (channel, image, row, column): `basis` enters the energy, and the trees test `features`."""
 
     offsets: list[Offset]
     """The first is (0, 0), for the unary factors."""
     trees: list[Tree]
     leaves: list[Leaves]
 
-    def __call__(self, basis: Array, cues: Array) -> Array:
-        probes, factors = Probes(cues), []
+    def __call__(self, basis: Array, features: Array) -> Array:
+        probes, factors = Probes(features), []
         for offset, tree in zip(self.offsets, self.trees, strict=True):
             kind = lay_factors(basis, offset)
             for level in tree:
@@ -67,7 +67,7 @@ class Field:
 
 
 def lay_factors(basis: Array, offset: Offset) -> Factors:
-    """All in one leaf. Their basis is every channel at each of their pixels, and no constant: leftovers have none."""
+    """All in one leaf. Their basis is every channel at each of their pixels, and no constant: residuals have none."""
     rows, columns = basis.shape[2:]
     row, column = np.indices(basis.shape[1:])[1:].reshape(2, -1)
     present = (row + offset[0] < rows) & (column + offset[1] >= 0) & (column + offset[1] < columns)
@@ -79,12 +79,12 @@ def lay_factors(basis: Array, offset: Offset) -> Factors:
     return Factors(shifts, weight, functions, np.zeros(count, np.intp))
 
 
-def train(basis: Array, cues: Array, truth: Array, depth: int, connectivity: int, loss: Loss) -> Field:
+def train(basis: Array, features: Array, truth: Array, depth: int, connectivity: int, loss: Loss) -> Field:
     """Start from single leaves. Then split every leaf and optimise them all, until the trees have that depth.
 
     `truth` has the same pixels as the inputs, with a row for each image that the loss counts as one.
     """
-    offsets, probes, random = [(0, 0), *OFFSETS[connectivity]], Probes(cues), np.random.default_rng(0)
+    offsets, probes, random = [(0, 0), *OFFSETS[connectivity]], Probes(features), np.random.default_rng(0)
     factors, trees = [lay_factors(basis, offset) for offset in offsets], [Tree() for _ in offsets]
     objective = Objective(factors, truth, loss)
     leaves = objective.optimised([_first_leaf(kind) for kind in factors])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearcube.ops.filters import box_sum
+from clearcube.ops.spatial_noise import patch_covariance
 from clearcube.raster import Array
 
 _WIDEST_GAP = 3  # bands, within one run
@@ -31,13 +32,27 @@ class Run:
         return variance
 
 
-def find_runs(leftovers: Array, usable: Array, junk: Array, clean: Sequence[int], places: Array) -> list[Run]:
-    """From (window, junk band, row, column). Signal is what a pixel shares with its neighbours, as noise does not."""
+def find_runs(
+    residuals: Array,
+    usable: Array,
+    junk: Array,
+    clean: Sequence[int],
+    places: Array,
+    correlation: Array,
+    *,
+    apart: bool,
+) -> list[Run]:
+    """From (window, junk band, row, column). Signal is what neighbouring pixels share, beyond what noise does."""
     runs, pool, count = [], np.array(clean), max(int(usable.sum()), 1)
-    for members in np.split(np.arange(len(junk)), np.flatnonzero(np.diff(places[junk]) > _WIDEST_GAP) + 1):
-        images = (leftovers[:, members] * usable[:, None]).swapaxes(0, 1)
+    of_noise = max((patch_covariance(correlation, (3, 3))[4].sum() - 1) / 8, 0)
+    for members in np.split(np.arange(len(junk)), np.flatnonzero(apart | (np.diff(places[junk]) > _WIDEST_GAP)) + 1):
+        images = (residuals[:, members] * usable[:, None]).swapaxes(0, 1)
         shared = images.reshape(len(members), -1) @ (box_sum(images) - images).reshape(len(members), -1).T / (8 * count)
         power, axes = np.linalg.eigh((shared + shared.T) / 2)
+        # A junk band's noise may be whiter than the scene's. No noise reaches three pixels, as signal does.
+        components = np.tensordot(axes.T, images, 1)
+        further = (components * (box_sum(components, 3) - components)).sum(axis=(1, 2, 3)) / (8 * count)
+        power = np.maximum(power - of_noise, np.minimum(power, 2 * further))
         real = np.flatnonzero(power > max(_LEAST_POWER, 1.5 * np.sqrt(len(members) / count)))[::-1]
         guides = pool[np.argsort(abs(places[pool] - places[junk[members]].mean()), kind="stable")[:_GUIDES]]
         runs.append(Run(members, axes[:, real], power[real], guides))
