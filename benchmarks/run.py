@@ -20,12 +20,14 @@ from harness import ground, measure, write_tiff
 METHODS = {
     "denoise": ["auto", "rtf"],
     "upscale": ["auto", "bicubic", "ssadfn", "gfsrgan"],
+    "sharpen": ["auto", "glp"],
     "fuse": ["auto", "linear", "stfmlp"],
 }
 PUBLISHED = ("rtf", "ssadfn", "gfsrgan", "stfmlp")  # these get a tenth of the samples
 BANDS = (3, 31, 224)
 SIZES = {"tiny": 0, "usual": 5e6, "large": 5e7}  # samples; a tiny scene has 32 x 32 pixels
 INTERFACES = ("command", "path", "array", "xarray")
+GUIDE_RATIO = 4
 RATIO, FINE_DAYS, DAYS = 16, (1, 7), range(1, 8)
 
 
@@ -39,13 +41,18 @@ def options(job: str, method: str) -> dict:
 def prepare(folder: Path, job: str, bands: int, side: int) -> None:
     import numpy as np
 
-    from clearcube.ops.blocks import block_means
+    def reduced(cube, ratio):
+        return cube.reshape(bands, side // ratio, ratio, -1, ratio).mean(axis=(2, 4))
 
-    if job != "fuse":
+    if job == "sharpen":
+        cube = ground(bands, side)
+        write_tiff(folder / "guide.tif", cube[: bands // 2 + 1].mean(axis=0, keepdims=True).astype("int16"))
+        write_tiff(folder / "scene.tif", reduced(cube, GUIDE_RATIO).astype("int16"), 30 * GUIDE_RATIO)
+    elif job != "fuse":
         write_tiff(folder / "scene.tif", ground(bands, side))
     else:
         ends = ground(bands, side), ground(bands, side, 1)
-        early, late = (np.stack([block_means(band.astype("float32"), RATIO)[0] for band in end]) for end in ends)
+        early, late = (reduced(end, RATIO) for end in ends)
         for day in DAYS:
             coarse = (
                 early + (late - early) * ((day - 1) / 6) ** 2 + np.random.default_rng(day).normal(0, 10, early.shape)
@@ -67,12 +74,15 @@ def call(folder: Path, job: str, method: str, interface: str) -> float:
 
     find_method(job, method)
     function, given = getattr(clearcube, job), options(job, method)
-    groups = [sorted(folder.glob(f"{name}*.tif")) for name in (("fine", "coarse") if job == "fuse" else ("scene",))]
+    names = {"fuse": ("fine", "coarse"), "sharpen": ("scene", "guide")}.get(job, ("scene",))
+    groups = [sorted(folder.glob(f"{name}*.tif")) for name in names]
+    out = folder / "out" / "x.tif"
     if interface == "path":
-        arguments = [*groups, folder / "out"] if job == "fuse" else [groups[0][0], folder / "out" / "x.tif"]
+        arguments = [*groups, out.parent] if job == "fuse" else [*(paths[0] for paths in groups), out]
     elif interface == "array":
         arguments = [{path.stem[-10:]: rasterio.open(path).read() for path in paths} for paths in groups]
-        arguments, given = arguments if job == "fuse" else [*arguments[0].values()], given | {"nodata": -9999}
+        arguments = arguments if job == "fuse" else [next(iter(each.values())) for each in arguments]
+        given = given | {"nodata": -9999}
     else:
         import rioxarray
         import xarray
@@ -82,6 +92,8 @@ def call(folder: Path, job: str, method: str, interface: str) -> float:
             days = ([np.datetime64(path.stem[-10:], "ns") for path in paths] for paths in groups)
             arguments = [[xarray.concat(images, "time").assign_coords(time=next(days))] for images in arguments]
         arguments = [images[0].chunk() for images in arguments]
+    if job == "sharpen":
+        given["guide"] = arguments.pop(1)
     start = time.perf_counter()
     result = function(*arguments, **given)
     if interface == "xarray":
@@ -156,6 +168,7 @@ def row(job: str, method: str, bands: int, size: str, counts: dict) -> list[str]
                 series = ["--fine", folder / "fine*", "--coarse", folder / "coarse*", "--out", out]
                 flags = [word for key, value in options(job, method).items() for word in (f"--{key}", value)]
                 paths = series if job == "fuse" else [folder / "scene.tif", out / "x.tif"]
+                flags += ["--guide", folder / "guide.tif"] * (job == "sharpen")
                 seconds, memory, _ = measure("-m", "clearcube", job, *paths, *flags)
                 limits = {
                     "copy": copy(folder),
