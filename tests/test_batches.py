@@ -55,9 +55,8 @@ def test_one_bad_file_does_not_stop_the_others_and_only_it_is_done_again(run, re
     command = "denoise", good[0], broken, empty, good[1], (out := tmp_path / "out")
     status, _, error = run(*command)
     assert status == 1
-    assert [word in line for word, line in zip(("b.tif", "c.tif", "2 of 4"), error.splitlines(), strict=True)] == [
-        True
-    ] * 3
+    errors = [line for line in error.splitlines() if "note:" not in line]
+    assert all(word in line for word, line in zip(("b.tif", "c.tif", "2 of 4"), errors, strict=True))
     stamps = {path: path.stat().st_mtime_ns for path in out.glob("[!.]*")}
     assert sorted(path.name for path in stamps) == ["a.tif", "d é.hdr", "d é.img"]
     for path in (broken, empty):

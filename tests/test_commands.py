@@ -33,9 +33,9 @@ def command(tmp_path):
     ]
 
 
-def test_denoise_is_silent_when_piped(tmp_path, command):
+def test_denoise_says_one_line_when_piped(tmp_path, command):
     ended = subprocess.run(command, capture_output=True)
-    assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"", b"")
+    assert (ended.returncode, ended.stdout, ended.stderr.count(b"\n")) == (0, b"", 1)
     np.testing.assert_array_equal(read(tmp_path / "é b.TIF"), clearcube.denoise(counts()))
 
 

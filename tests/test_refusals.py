@@ -165,8 +165,8 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, header, name):
     if name == "SIGKILL":
         assert ended.returncode == -signal.SIGKILL
     else:
-        assert (ended.returncode, ended.stderr) == (
+        assert (ended.returncode, ended.stderr.splitlines()[1:]) == (
             130,
-            "clearcube: error: interrupted; the same command goes on from what was finished\n",
+            ["clearcube: error: interrupted; the same command goes on from what was finished"],
         )
         assert len(list(tmp_path.iterdir())) == 3

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from numbers import Integral
 
 import numpy as np
@@ -43,6 +44,12 @@ def spelt_bands(given: Bands | None) -> str | None:
         return given
     bands = given if isinstance(given, Iterable) else [given]
     return ",".join(str(band + 1) for band in bands if isinstance(band, Integral))
+
+
+def band_ranges(numbers: Iterable[int]) -> str:
+    """Sorted numbers as 1-3,7."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    return ",".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
 
 
 def _parse(item: str, name: str, profile: Profile, option: str) -> list[int]:

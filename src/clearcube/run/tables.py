@@ -1,10 +1,10 @@
 """What `info` and `score` found, as text for a terminal or a notebook."""
 
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from clearcube.errors import band_number
 from clearcube.metrics import Scores, mean_scores, scores_table
+from clearcube.raster.bands import band_ranges
 
 if TYPE_CHECKING:
     from clearcube.run.inspection import BandInfo, SceneInfo
@@ -30,9 +30,12 @@ def info_text(scene: "SceneInfo", most: int | None = None) -> str:
         "GCPs": scene.gcps,
         "RPCs": scene.rpcs and "yes",
         "wavelength": scene.wavelength_units,
+        "noise": scene.noise_ratio
+        and f"correlation {scene.band_correlation:z.2f} between bands, {scene.pixel_correlation:z.2f} between pixels; "
+        f"level varies {scene.noise_ratio:.1f} times",
     }
     for flag in sorted({flag for band in scene.bands for flag in band.flags}):
-        facts[flag] = _ranges(sorted(band_number(band.index) for band in scene.bands if flag in band.flags))
+        facts[flag] = band_ranges(sorted(band_number(band.index) for band in scene.bands if flag in band.flags))
     rows = [("band", "wavelength", "noise", "SNR dB", "valid", "notes"), *map(_band_row, scene.bands[:most])]
     lines = [f"{key:<11}{value}" for key, value in facts.items() if value]
     lines += ["", *("{:>4} {:>10} {:>10} {:>7} {:>6}  {}".format(*row).rstrip() for row in rows)]
@@ -61,9 +64,3 @@ def _band_row(band: "BandInfo") -> tuple[str, ...]:
         *("-" if value is None else format(value, form) for value, form in numbers),
         notes,
     )
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Sorted numbers as 1-3,7."""
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

@@ -1,13 +1,11 @@
 """What a restored band rests on, in a line for each kind of band."""
 
-from collections.abc import Iterable
-from itertools import groupby
-
 import numpy as np
 
 from clearcube.errors import band_number
 from clearcube.methods.denoise.junk.sample import Sample
 from clearcube.raster import Array
+from clearcube.raster.bands import band_ranges
 
 _ONLY_NOISE = -6  # decibels of signal over noise
 _NAMED_GUIDES = 4
@@ -48,9 +46,3 @@ def _sources(sample: Sample, chosen: Array) -> str:
 def _span(values: Array, form: str) -> str:
     ends = (min(values, default=0), max(values, default=0))
     return " to ".join(dict.fromkeys(format(end, form) for end in ends))
-
-
-def band_ranges(numbers: Iterable[int]) -> str:
-    """Sorted numbers as 1-3,7."""
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
