@@ -30,6 +30,7 @@ class Options(JobOptions, total=False):
     preset: str | None
     patch: int | None
     steps: int | None
+    consistency: float | None
     seed: int
     mask: SeriesSource | None
     format: str
@@ -83,6 +84,7 @@ def fuse(
     preset: str | None = None,
     patch: int | None = None,
     steps: int | None = None,
+    consistency: float | None = None,
     seed: int = 0,
     mask: SeriesSource | None = None,
     nodata: float | None = None,
@@ -120,8 +122,9 @@ def fuse(
         uncertainty: Whether `auto` also gives each sample's standard deviation, in files as uncertainty_DATE.tif, and
             quality_DATE.tif: 1 where it was observed, 2 where it was filled, 3 where an observation was rejected.
         preset: For `stfmlp`: "compact", the default, or "paper".
-        patch: For `stfmlp`: the side of its patches, a multiple of 4.
+        patch: For `stfmlp`: the side of its patches, an even number.
         steps: For `stfmlp`: the training steps for each date. 0 leaves the networks untrained.
+        consistency: For `stfmlp`: the weight of its loss of temporal consistency. The default is 1.
         seed: For `stfmlp`: chooses the random weights and the patches.
         mask: Rasters given as `fine` is. Where one is not 0, the image of its date and grid has no data. One without
             a date applies to every image on its grid. Classes, bits and areas are given as for `denoise`.
@@ -149,6 +152,7 @@ def fuse(
         "preset": preset,
         "patch": patch,
         "steps": steps,
+        "consistency": consistency,
         "seed": seed or None,
     }
     fuser = make_fuser(method, options, device, resources.workers)

@@ -25,6 +25,7 @@ def validate(
     preset: str | None = None,
     patch: int | None = None,
     steps: int | None = None,
+    consistency: float | None = None,
     seed: int = 0,
     mask: SeriesSource | None = None,
     nodata: float | None = None,
@@ -48,7 +49,7 @@ def validate(
         >>> worst = max(row.scores.rmse for row in clearcube.validate("fine", "coarse"))
     """
     resources = Resources.parse(workers, memory)
-    options = {"preset": preset, "patch": patch, "steps": steps, "seed": seed or None}
+    options = {"preset": preset, "patch": patch, "steps": steps, "consistency": consistency, "seed": seed or None}
     fuser = make_fuser(method, options, device, resources.workers)
     inputs = open_series(
         fine, coarse, SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds, channel_axis), resources

@@ -25,6 +25,7 @@ def fuse(
     preset: str | None = None,
     patch: int | None = None,
     steps: int | None = None,
+    consistency: float | None = None,
     seed: int = 0,
     mask: Paths = (),
     reading: Reading = Reading(),
@@ -46,8 +47,9 @@ def fuse(
         uncertainty: Also write each sample's standard deviation, as uncertainty_DATE.tif, and quality_DATE.tif:
             1 observed, 2 filled, 3 rejected.
         preset: For stfmlp: compact, the default, or paper.
-        patch: For stfmlp: the side of its patches, a multiple of 4.
+        patch: For stfmlp: the side of its patches, an even number.
         steps: For stfmlp: the training steps for each date.
+        consistency: For stfmlp: the weight of its loss of temporal consistency. The default is 1.
         seed: For stfmlp: chooses the random weights and the patches.
         mask: Files, patterns or folders. Where one is not 0, the image of its date and grid has no data.
     """
@@ -62,6 +64,7 @@ def fuse(
         "preset": preset,
         "patch": patch,
         "steps": steps,
+        "consistency": consistency,
         "seed": seed,
         "mask": mask,
         **vars(reading),

@@ -1,9 +1,9 @@
-"""StfMLP: two networks, trained for each date on the five images around it. docs/fuse.md lists our departures."""
+"""StfMLP: two networks, trained for each date on the five images around it. docs/methods.md has the departures."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from clearcube.methods.fuse import Preparation, cell_side
 from clearcube.methods.fuse.layers import Layers
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.stfmlp.network import Networks
-from clearcube.methods.fuse.stfmlp.prediction import Images, Prediction
+from clearcube.methods.fuse.stfmlp.prediction import SMALLER, Images, Prediction
 from clearcube.methods.fuse.stfmlp.presets import PRESETS, Preset
-from clearcube.methods.networks import TORCH_BYTES, find_device, seeded
+from clearcube.methods.networks import TORCH_BYTES, device_memory, find_device, seeded
 from clearcube.ops.filters import box_mean, filled
 from clearcube.raster import Array
 
-_PATCHES = range(8, 65, 4)
+_PATCHES = range(8, 65, 2)  # even, as they overlap by half
+_MOST_CONSISTENCY = 10
 _PART_BYTES = 4_000_000  # of a thread's activations, for each channel of the networks' width
 _THRESHOLD = 0.2  # the paper's beta, in reflectance
 _COMPACT_PIXELS = 2**19  # to train on
@@ -44,6 +45,7 @@ class StfMLP:
     preset: str = "compact"
     patch: int | None = None
     steps: int | None = None
+    consistency: float | None = None
     seed: int = 0
     device: str | None = None
     workers: int = 1
@@ -52,18 +54,18 @@ class StfMLP:
         if self.preset.lower() not in PRESETS:
             raise OptionError(f"--preset is {self.preset!r}; choose from: {', '.join(PRESETS)}")
         if self.patch is not None and self.patch not in _PATCHES:
-            raise OptionError(f"--patch is {self.patch}; give a multiple of 4 from {_PATCHES[0]} to {_PATCHES[-1]}")
+            raise OptionError(f"--patch is {self.patch}; give an even number from {_PATCHES[0]} to {_PATCHES[-1]}")
         if self.steps is not None and self.steps < 0:
             raise OptionError(f"--steps is {self.steps}; give 0 or more")
+        if self.consistency is not None and not 0 <= self.consistency <= _MOST_CONSISTENCY:
+            raise OptionError(f"--consistency is {self.consistency:g}; give a weight from 0 to {_MOST_CONSISTENCY}")
         find_device(self.device)
 
     @property
     def settings(self) -> Preset:
         """The preset with the user's changes."""
-        preset = PRESETS[self.preset.lower()]
-        return replace(
-            preset, patch=self.patch or preset.patch, steps=preset.steps if self.steps is None else self.steps
-        )
+        changes: dict[str, Any] = {"patch": self.patch, "steps": self.steps, "consistency": self.consistency}
+        return replace(PRESETS[self.preset.lower()], **{key: each for key, each in changes.items() if each is not None})
 
     def reaches(self, series: Series, day: int) -> bool:
         return bool(series.days[0] <= day <= series.days[-1])
@@ -124,7 +126,7 @@ class _Fitted:
         bounds = layers.bounds(coarse[1])
         if pair[0] == pair[1]:
             return Prediction(images, None, preset, np.ones(coarse.shape[2:], np.float32), bounds)
-        with seeded(method.seed):
+        with seeded(method.seed), device_memory(SMALLER):
             networks = Networks(series.bands, preset).to(find_device(method.device))
         if preset.steps != 0:
             method.teach(networks, self._examples(images), preset, method.seed, method.threads)

@@ -65,7 +65,7 @@ class Networks(nn.Module):
 
     def __init__(self, bands: int, preset: Preset) -> None:
         super().__init__()
-        self.improved = preset.improved
+        self.improved, self.consistency = preset.improved, preset.consistency
         self.ahead, self.back = Pyramid(bands, preset), Pyramid(bands, preset)
 
     def forward(self, patches: Tensor, alpha: Tensor) -> Tensor:
@@ -87,7 +87,8 @@ class Networks(nn.Module):
         first, last, early, middle, late = patches.unbind(1)
         whole, part = self.ahead(torch.cat([late - early, middle - early]), torch.cat([first, first])).chunk(2)
         whole_back, rest = self.back(torch.cat([late - early, late - middle]), torch.cat([last, last])).chunk(2)
-        errors = (torch.stack([whole, whole_back, part + rest]) - (last - first)).square().sum(dim=0)
+        ahead, back, both = (torch.stack([whole, whole_back, part + rest]) - (last - first)).square()
+        errors: Tensor = ahead + back + self.consistency * both
         if self.improved:  # nothing else says how the change is split between the two intervals
             for guess, change in ((part, middle - early), (rest, late - middle)):
                 errors = errors + (guess - change).mean(dim=(2, 3), keepdim=True).square()

@@ -9,13 +9,14 @@ from torch.nn import functional
 from clearcube.methods.fuse.layers import Units
 from clearcube.methods.fuse.stfmlp.network import Networks
 from clearcube.methods.fuse.stfmlp.presets import Preset
-from clearcube.methods.networks import mixed_precision
+from clearcube.methods.networks import device_memory, mixed_precision
 from clearcube.ops.blocks import Blocks
 from clearcube.ops.bounds import Bounds
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
-_BATCH_PIXELS = 2**13
+_CPU_PIXELS, _GPU_PIXELS = 2**13, 2**17  # of one pass: what stays in the cache, and what is worth a launch
+SMALLER = "pass a smaller --patch"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Prediction:
         if self.networks:
             alpha = self.images.blocks.surface(self.alpha[None, None], context)
             images = np.vstack([images, np.broadcast_to(alpha, (1, *images.shape[1:]))])
-            return (self.images.physical(self._patchwise(self.networks, images, context, core)),)
+            with device_memory(SMALLER):
+                return (self.images.physical(self._patchwise(self.networks, images, context, core)),)
         return (self.images.physical(images[0][core.slices]),)
 
     def _patchwise(self, networks: Networks, images: Array, context: Window, core: Window) -> Array:
@@ -69,8 +71,9 @@ class Prediction:
         padded = padding(images[:, *region.grown(0, context).within(context).slices], margins, self.preset)
         patches = torch.from_numpy(padded).to(device).unfold(2, patch, stride).unfold(3, patch, stride)
         fade = torch.sin(torch.pi * (torch.arange(patch, device=device) + 0.5) / patch) ** (2 * self.preset.improved)
+        count = max((_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // patch**2, 1)
         with torch.inference_mode(), mixed_precision(device):
-            batches = torch.split(patches.permute(2, 3, 0, 1, 4, 5).flatten(0, 1), max(_BATCH_PIXELS // patch**2, 1))
+            batches = torch.split(patches.permute(2, 3, 0, 1, 4, 5).flatten(0, 1), count)
             faded = torch.cat([networks(batch[:, :5], batch[:, 5]) for batch in batches]) * (fade * fade[:, None])
         image: Array = functional.fold(faded.flatten(1).T, region.shape, patch, stride=stride).cpu().numpy()
         return image[place.within(region).slices]

@@ -12,7 +12,9 @@ class Preset:
     """None stands for the paper's 600 epochs."""
     rate: float
     improved: bool
-    """Whether it departs from the paper as docs/fuse.md lists."""
+    """Whether it departs from the paper as docs/methods.md lists."""
+    consistency: float = 1.0
+    """Lambda, the weight of temporal consistency beside temporal dependence."""
 
     @property
     def part(self) -> int:
