@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,16 +14,20 @@ from torch.nn.functional import conv2d, conv_transpose2d
 import clearcube
 from clearcube.engine.stream import tuned_for_cells
 from clearcube.io import weights
+from clearcube.methods.fuse.stfmlp import StfMLP
+from clearcube.methods.fuse.stfmlp.network import Networks
+from clearcube.methods.fuse.stfmlp.presets import PRESETS
 from clearcube.methods.networks import seeded
 from clearcube.methods.upscale.gfsrgan import discriminator
 from clearcube.methods.upscale.gfsrgan.generator import Generator, PReLU, Up
 from clearcube.methods.upscale.layers import ChannelAttention, feature_shuffle
 from clearcube.methods.upscale.ssadfn import network as ssadfn
 from clearcube.ops.sensor import Sensor
-from clearcube.raster.window import Window
+from clearcube.run.training import Trainer
 from clearcube.training import loop
+from clearcube.training.fusion import teach
 from clearcube.training.optimisers import SGD, Adam, Muon, parameters_of
-from clearcube.training.upscaling import protocol
+from clearcube.training.upscaling import gfsrgan
 from clearcube.training.upscaling.ssadfn import spectral_angle
 
 SMALL = {"scale": 4, "width": 8, "fine_width": 4, "patch": 2, "spatial_blocks": 2}
@@ -210,29 +215,47 @@ def test_gfsrgan_leaves_no_chequer_on_a_clear_sky():
     assert np.ptp(big[:, 80:160, 20:170], axis=2).max() < 0.1
 
 
-def test_the_protocols_have_the_papers_sizes():
-    chikusei, pavia = protocol.PROTOCOLS.values()
-    assert [len(range(200)[each.bands]) for each in (chikusei, pavia)] == [31, 31]
-    assert (chikusei.training.shape, {test.shape for test in chikusei.tests}) == ((1792, 2048), {(512, 512)})
-    assert (pavia.training.shape, {test.shape for test in pavia.tests}) == ((1096, 512), {(256, 203)})
-    assert (len(chikusei.corners(4)), len(pavia.corners(8))) == (28 * 32, 33 * 15)
-    for each in (chikusei, pavia):
-        assert len(each.tests) == 4
-        assert not any(test.overlap(each.training) for test in each.tests)
+def test_stfmlp_takes_patches_of_50_and_weights_only_its_temporal_consistency():
+    assert StfMLP(teach, patch=50, consistency=0.5).settings == replace(PRESETS["compact"], patch=50, consistency=0.5)
+    patches, errors = torch.rand(1, 5, 2, 10, 10), []
+    for weight in (0, 0.5):
+        with seeded(0):
+            networks = Networks(2, replace(PRESETS["paper"], patch=10, width=4, consistency=weight))
+        errors.append(networks.errors(patches))
+    first, last, early, middle, late = patches.unbind(1)
+    whole = networks.ahead(middle - early, first) + networks.back(late - middle, last)
+    torch.testing.assert_close(errors[1] - errors[0], 0.5 * (whole - (last - first)).square())
 
 
-def test_one_command_runs_the_protocol(run, refused, tmp_path, monkeypatch):
-    tests = tuple(Window(top, 48, top + 16, 67) for top in (0, 16))
-    parts = {"training": Window(0, 0, 32, 48), "tests": tests, "patches": {4: (16, 8)}, "bands": slice(1, 5)}
-    monkeypatch.setitem(protocol.PROTOCOLS, "pavia", replace(protocol.PROTOCOLS["pavia"], shape=(6, 32, 67), **parts))
-    out, other = tmp_path / "w.safetensors", write_tiff(tmp_path / "other.tif", counts())
-    refused("reproduce", other, "--out", out, saying=[other, "(128, 2517, 2335)"])
-    scene = write_tiff(tmp_path / "Pavia.tif", counts(6, 32, 67))
-    status, text, _ = run("reproduce", scene, "--out", out, "--epochs", 2, "--set", "width=8", "--set", "patch=4")
-    assert status == 0
-    assert [line.split()[0] for line in text.splitlines()[1:]] == ["pavia", "ssadfn", "bicubic"]
-    record = weights.read(out).record
-    assert (record["standing"]["steps"], record["rate"], record["optimiser"]) == (2, 1e-4, "adam")
+def test_a_paper_preset_trains_on_the_patches_as_they_are():
+    crop = np.random.default_rng(0).random((31, 200, 200), "float32")
+    for method in ("ssadfn", "gfsrgan"):
+        trainer = Trainer.of(method, 4, None, True, "paper", {"width": 4}, Path("unused.safetensors"), False)
+        task = trainer.task(0, "cpu")
+        task.load([[crop]], [])
+        batches = task.batches(np.random.default_rng(0), 0)
+        assert sum(len(batch[-1]) for batch in batches) == 16
+        for *first, starts, _, zooms, mixtures in batches:
+            assert not len(zooms)
+            assert (mixtures == np.eye(mixtures.shape[1])).all()
+            if method == "ssadfn":
+                assert not first[0].any()  # the levels of noise
+                assert (starts == np.arange(31) * 200 * 200).all()
+
+
+def test_gfsrgans_paper_preset_keeps_its_rate_and_answers_the_generators_new_weights(tmp_path, monkeypatch):
+    seen, losses = [], gfsrgan.Task.losses
+
+    def watched(task, *batch):
+        seen.append([each.sum().item() for each in (task.network.head.weight, task.discriminator[-1].weight)])
+        return losses(task, *batch)
+
+    train = partial(clearcube.train, "gfsrgan", fields(3, 64), preset="paper", validation=0, steps=1)
+    first = train(tmp_path / "1.safetensors", settings=TINY_GAN | {"batch": 2}).path
+    monkeypatch.setattr(gfsrgan.Task, "losses", watched)
+    options = {"settings": {"batch": 2, "discriminator_width": 2}, "vgg": random_vgg(tmp_path / "vgg")}
+    assert weights.read(train(tmp_path / "2.safetensors", weights=first, **options).path).record["rate"] == 1e-4
+    assert np.equal(*seen).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -1,68 +1,114 @@
 """`reproduce`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
+from clearcube.api.denoise import denoise
 from clearcube.api.score import score
 from clearcube.api.shared import documented
 from clearcube.api.train import train
 from clearcube.api.upscale import upscale
+from clearcube.api.validate import validate
 from clearcube.engine.budget import Progress, Resources
-from clearcube.errors import needs_extra
-from clearcube.metrics import Scores, mean_scores
-from clearcube.ops.sensor import Sensor
-from clearcube.raster import Array
-from clearcube.run.records import Reproduction
+from clearcube.run.reproduction import Jobs, make_experiment
+from clearcube.run.reproduction.tables import Reproduction
 from clearcube.sources.types import FilePath, Source
 
+if TYPE_CHECKING:
+    from clearcube.run.reproduction.ssadfn import SsadfnReproduction
 
+
+class Options(TypedDict, total=False):
+    scale: int | None
+    epochs: int | None
+    steps: int | None
+    minutes: float | None
+    ablations: bool
+    preset: str
+    settings: Mapping[str, object] | None
+    vgg: FilePath | None
+    ratio: float | None
+    seed: int
+    device: str | None
+    workers: int | None
+    memory: int | str | None
+    overwrite: bool
+    progress: Progress | None
+
+
+@overload
+def reproduce(
+    scene: Source, out: FilePath, *, method: Literal["ssadfn"] = "ssadfn", **options: Unpack[Options]
+) -> "SsadfnReproduction": ...
+@overload
+def reproduce(
+    scene: Source, out: FilePath | None = None, *, method: str, **options: Unpack[Options]
+) -> Reproduction: ...
 @documented(train)
 def reproduce(
     scene: Source,
-    out: FilePath,
+    out: FilePath | None = None,
     *,
-    scale: int = 4,
-    epochs: int = 300,
+    method: str = "ssadfn",
+    scale: int | None = None,
+    epochs: int | None = None,
+    steps: int | None = None,
     minutes: float | None = None,
+    ablations: bool = False,
     preset: str = "paper",
     settings: Mapping[str, object] | None = None,
+    vgg: FilePath | None = None,
+    ratio: float | None = None,
     seed: int = 0,
     device: str | None = None,
     workers: int | None = None,
+    memory: int | str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Reproduction:
-    """Run the experiment of SSADFN's paper: train from scratch on one part of a scene, and score on the other.
+    """Run a paper's experiment and its ablations, and give our figures beside the published ones.
 
     Args:
-        scene: Chikusei or Pavia Centre as published, in any format. Its shape tells which.
-        out: The weights file to write, ending in .safetensors.
-        scale: 2, 4 or 8.
-        epochs: The passes over the training patches.
-        minutes: A time budget that may end the run sooner.
-        preset: "paper" or "compact".
-        settings: Changes to the preset, as for `train`.
-        seed: Chooses the random weights and the patches' order.
+        scene: The paper's data. For `ssadfn`, Chikusei or Pavia Centre as published. For `rtf`, Purdue Campus or any
+            cube. For `gfsrgan`, a folder with DIV2K, Flickr2K, Set5, Set14, BSD100 and Urban100. For `stfmlp`, the
+            folder of CIA or LGC, with Landsat and MODIS in it.
+        out: For `ssadfn` and `gfsrgan`, the weights to write, ending in .safetensors; the ablations' go beside them.
+            For `rtf`, a raster for the experiment on real noise, if that is wanted.
+        method: "ssadfn", "rtf", "gfsrgan" or "stfmlp".
+        scale: For `ssadfn`: 2, 4 (the default) or 8.
+        epochs: For `ssadfn`: the passes over the training patches. The default is 300.
+        steps: In place of the paper's schedule: for `gfsrgan` those of each stage, and for `stfmlp` of each date.
+        minutes: For `ssadfn` and `gfsrgan`: a time budget that may end each training sooner.
+        ablations: For `ssadfn`: whether to train its nine ablations too. The other papers' always run.
+        preset: "paper", or the method's other preset.
+        settings: Changes to the preset: those of `train`, or for `rtf` "depth", "connectivity" and "loss", or for
+            `stfmlp` "patch" and "consistency".
+        ratio: For `stfmlp`: how many fine pixels span a coarse one, in place of the estimate.
+        seed: Chooses the random weights, the patches' order and the noise.
+        overwrite: Whether to start anew. Without it, finished trainings are kept, and a stopped one goes on.
+        progress: Called with the work that is done, and its total.
+
+    Returns:
+        Its `tables` hold rows by name, each with `ours` and `published` by column, and `notes` say what is lost. For
+        `ssadfn` it also has the full model's `training`, and the scores `ssadfn` and `bicubic`.
 
     Example:
         >>> psnr = clearcube.reproduce("Pavia.mat", "pavia.safetensors").ssadfn.psnr  # doctest: +SKIP
 
     References:
         `ssadfn`: Hyperspectral Image Super-Resolution Network Based on Spatial-Spectral Adjacent Domain and
-        Multi-Stream Fusion (in Chinese).
+        Multi-Stream Fusion (in Chinese). `denoise`, `upscale` and `fuse` name the others.
     """
-    with needs_extra("training", "train"):
-        from clearcube.run.reproduction import train_as_published
-    resources = Resources.parse(workers, None, progress)
-    dataset, training, truths, peak = train_as_published(
-        scene, Path(out), scale, epochs, minutes, preset, settings or {}, seed, device, resources, overwrite=overwrite
-    )
-    small = [Sensor(scale).observe(truth) for truth in truths]
-
-    def scored(results: Iterable[Array]) -> Scores:
-        # The paper's ERGAS values imply a ratio of 4 at every scale.
-        return mean_scores([score(*pair, peak=peak, scale=4) for pair in zip(results, truths, strict=True)])
-
-    ours = (upscale(each, scale=scale, mtf="bicubic", method="ssadfn", weights=out, device=device) for each in small)
-    bicubic = (upscale(each, scale=scale, method="bicubic") for each in small)
-    return Reproduction(dataset, training, scored(ours), scored(bicubic))
+    options = {"out": None if out is None else Path(out), "scale": scale, "epochs": epochs, "steps": steps}
+    return make_experiment(
+        method,
+        {**options, "minutes": minutes, "ablations": ablations or None, "vgg": vgg, "ratio": ratio},
+        jobs=Jobs(denoise, upscale, validate, score),
+        resources=Resources.parse(workers, memory, progress),
+        preset=preset,
+        settings=settings or {},
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
+    ).run(scene)

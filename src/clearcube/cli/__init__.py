@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from cyclopts import CycloptsError
 
-from clearcube.cli import demo, denoise, fuse, judging, learning, sharpen, upscale  # noqa: F401 (they add their commands)
+from clearcube.cli import demo, denoise, fuse, judging, learning, reproduce, sharpen, upscale  # noqa: F401 (each adds commands)
 from clearcube.cli.app import app
 from clearcube.errors import COMMAND_LINE, BatchError, ClearcubeError
 

@@ -66,7 +66,7 @@ def train(
             weights=weights,
             scratch=scratch,
             preset=preset,
-            settings=_settings(settings),
+            settings=parse_settings(settings),
             vgg=vgg,
             validation=validation,
             rate=rate,
@@ -79,56 +79,6 @@ def train(
     print(display.training_text(run))
 
 
-def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
+def parse_settings(pairs: tuple[str, ...]) -> dict[str, str]:
     split = (pair.lower().partition("=") for pair in pairs)
     return {key.strip().replace("-", "_"): value.strip() for key, _, value in split}
-
-
-@app.command
-def reproduce(
-    scene: str,
-    /,
-    *,
-    out: Path,
-    scale: int = 4,
-    epochs: int = 300,
-    minutes: float | None = None,
-    preset: str = "paper",
-    settings: Settings = (),
-    seed: int = 0,
-    device: str | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Run the experiment of SSADFN's paper on Chikusei or Pavia Centre, and print its table's rows.
-
-    Args:
-        scene: The whole scene as published, such as Pavia.mat.
-        out: The weights file to write, ending in .safetensors.
-        scale: 2, 4 or 8.
-        epochs: The passes over the training patches.
-        minutes: A time budget that may end the run sooner.
-        preset: paper or compact.
-        settings: A change to the preset, such as adjacent_patches=0. Repeatable.
-        seed: Chooses the random weights and the patches' order.
-        device: cpu, cuda, cuda:1 or mps. The default is CUDA if it starts.
-        workers: The number of threads. The default is one for each core.
-        overwrite: Replace existing weights, and a checkpoint of another run.
-    """
-    with display.progress_bar("training") as progress:
-        found = clearcube.reproduce(
-            scene,
-            out,
-            scale=scale,
-            epochs=epochs,
-            minutes=minutes,
-            preset=preset,
-            settings=_settings(settings),
-            seed=seed,
-            device=device,
-            workers=workers,
-            overwrite=overwrite,
-            progress=progress,
-        )
-    print(display.training_text(found.training))
-    print(display.scores_table([("ssadfn", found.ssadfn), ("bicubic", found.bicubic)], found.dataset))

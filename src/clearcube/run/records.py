@@ -1,9 +1,7 @@
-"""What the verbs that train return. It needs no torch."""
+"""What training returns. It needs no torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
-
-from clearcube.metrics import Scores
 
 
 @dataclass(frozen=True)
@@ -17,12 +15,3 @@ class Training:
     score: float | None
     stage: int | None = None
     """Of GFSRGAN's two."""
-
-
-@dataclass(frozen=True)
-class Reproduction:
-    dataset: str
-    training: Training
-    ssadfn: Scores
-    bicubic: Scores
-    """Both are means over the four test images."""
