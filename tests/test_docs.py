@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from catalogues import searches
 from PIL import Image
-from scenes import landscape, noisy, write_envi
+from scenes import landscape, noisy, write_envi, write_tiff
 from seasons import files
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -29,6 +29,8 @@ def test_examples_run(tmp_path, monkeypatch, run, language, code):
     Image.fromarray(cube[0].astype("uint8")).save(tmp_path / "photos" / "photo.png")
     if "sentinel2.json" in code:
         searches(tmp_path)
+    if "pan.tif" in code:
+        write_tiff(tmp_path / "pan.tif", landscape(5, 80, 80).mean(axis=0, keepdims=True))
     if language == "python":
         exec(code, {"array": cube})
     else:
