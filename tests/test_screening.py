@@ -54,6 +54,17 @@ def test_a_missed_cloud_on_a_lone_coarse_image_is_as_good_as_marked(method, opti
     assert f"% of {on(20)}" in caplog.text
 
 
+@pytest.mark.parametrize("spoilt", [[0], [1], [0, 1]], ids=["fine", "coarse", "snow in both"])
+def test_a_white_image_is_overcast_unless_both_sensors_see_it(spoilt):
+    series = arrays(fine=(0, 10, 30, 40))
+    for which in spoilt:
+        series[which][on(30)] = 0.2 * series[which][on(30)] + 0.9
+    image, _, quality = layers(*series, 30)
+    assert (quality == (REJECTED if spoilt == [0] else OBSERVED)).all()
+    assert rms(image - (series[0][on(30)] if len(spoilt) > 1 else truth(30))) < 0.03
+    assert len(spoilt) > 1 or rms(fused(*series) - truth(20)) < 0.02
+
+
 @pytest.mark.parametrize("odd", [10, 0])
 def test_a_coarse_day_that_its_view_angle_brightens_is_not_copied(odd):
     fine, coarse = arrays(fine=(0, 12, 40), coarse=(0, 6, 12, 40))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -93,23 +94,28 @@ class Blocks:
 
     def surface(self, coefficients: Array, window: Window) -> Array:
         """The bicubic surfaces with one coefficient to a block, in a window of fine pixels."""
-        rows, columns = self._lines(
-            np.arange(window.top, window.bottom) + 0.5, np.arange(window.left, window.right) + 0.5
-        )
+        near, to_squares, down, across = _interpolations(self, window)
+        values = coefficients[..., *near.slices[1:]].astype(np.float32, copy=False)
+        if to_squares is not None:
+            squares = to_squares @ values.reshape(-1, near.area).T
+            values = squares.T.reshape(*values.shape[:-2], down.shape[1], across.shape[1])
+        return resample(values, down, across)
+
+    def _interpolations(self, window: Window) -> tuple[Window, Any, Array, Array]:
+        """The blocks that a window draws on, any sparse matrix to the small squares, and the matrices to the pixels."""
+        rows, columns = self._lines(*(np.arange(*ends) + 0.5 for ends in (window[::2], window[1::2])))
         if not self._square:
             (down, tops), (across, lefts) = map(_interpolation, (rows, columns), self.shape)
-            return resample(coefficients[..., tops, lefts].astype(np.float32, copy=False), down, across)
+            return Window(tops.start, lefts.start, tops.stop, lefts.stop), None, down, across
         from scipy import sparse  # upright blocks need not wait for it to load
 
         (down, tops), (across, lefts) = (_interpolation(lines + 2, 2**31) for lines in (rows, columns))
         part = Window(tops.start - 2, lefts.start - 2, tops.stop - 2, lefts.stop - 2)
         (high, tall), (wide, broad) = map(_taps, self.places(*self._centres(part)).reshape(2, -1), self.shape)
-        near = coefficients[..., high.min() : high.max() + 1, wide.min() : wide.max() + 1]
-        taps = (high - high.min())[:, :, None] * near.shape[-1] + (wide - wide.min())[:, None]
+        near = Window(int(high.min()), int(wide.min()), int(high.max()) + 1, int(wide.max()) + 1)
+        taps = (high - near.top)[:, :, None] * near.shape[1] + (wide - near.left)[:, None]
         weights, starts = tall[:, :, None] * broad[:, None], np.arange(0, taps.size + 1, taps[0].size)
-        flat = near.reshape(-1, near.shape[-2] * near.shape[-1])
-        squares = sparse.csr_array((weights.ravel(), taps.ravel(), starts), (part.area, flat.shape[1])) @ flat.T
-        return resample(squares.T.reshape(*near.shape[:-2], *part.shape), down, across)
+        return near, sparse.csr_array((weights.ravel(), taps.ravel(), starts), (part.area, near.area)), down, across
 
     def _lines(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """Fine rows and columns, as rows and columns of the blocks or else of the small squares."""
@@ -138,6 +144,9 @@ def _averaging(size: int, side: int) -> Array:
     members = np.arange(size) // side == np.arange(-(-size // side))[:, None]
     matrix: Array = members / members.sum(axis=1, keepdims=True)
     return matrix
+
+
+_interpolations = lru_cache(maxsize=8)(Blocks._interpolations)  # all the dates of a cell share them
 
 
 def node_places(window: Window) -> Array:

@@ -145,20 +145,21 @@ def _resampled(scene: Scene, nodes: Array, size: float) -> tuple[float, Array]:
             for (_, place), start in zip(edges, middle, strict=False)
         ]
         return size * run, np.array([counts.argmax() for counts in starts], float)
-    # Interpolation leaves slopes that are alike over about one of the sensor's pixels.
-    slopes = [np.nan_to_num(each) for each in steps]
-    slopes = [each - each.mean(axis=(1, 2), keepdims=True) for each in slopes if each.size]
-    power = sum(np.vdot(each, each) for each in slopes)
-    for lag in range(1, min(middle.shape) // 2):
-        if sum(np.vdot(each[..., lag:], each[..., :-lag]) for each in slopes) <= 0.3 * power:
-            if size * lag < 3:
-                break
-            logger.warning(
-                "%s: was resampled; taking its sensor's pixel as %d fine ones, which --ratio can change",
-                scene.name,
-                size * lag,
-            )
-            return size * lag, np.zeros(2)
+    # Interpolation bends one way and then the other, one of the sensor's pixels apart.
+    bends = [np.nan_to_num(np.diff(each)) for each in steps]
+    lags = range(max(min(middle.shape) // 2, 2))
+    likeness = np.array(
+        [sum(np.vdot(each[..., lag:], each[..., : each.shape[-1] - lag]) for each in bends) for lag in lags]
+    )
+    dips = np.flatnonzero((likeness[3:-1] < min(likeness[3:].min(initial=0) / 20, 0)) & (np.diff(likeness[3:]) > 0)) + 3
+    if len(dips) and likeness[1:3].sum() > -0.4 * likeness[0]:  # noise has -0.5, and rounding comes close
+        lag = int(dips[0])
+        logger.warning(
+            "%s: was resampled; taking its sensor's pixel as %d fine ones, which --ratio can change",
+            scene.name,
+            size * lag,
+        )
+        return size * lag, np.zeros(2)
     raise OptionError(
         f"{scene.name}: has pixels as small as the fine ones; give --ratio, how many span one of the sensor's"
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from clearcube.methods.fuse import Prepared
 from clearcube.methods.fuse.matching import unit_gains
-from clearcube.methods.fuse.outliers import FLOOR, SEED, centre, some_blocks, zeroed
-from clearcube.methods.fuse.screening import Pairs, against_neighbours, lone_gain, pair_gains
+from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, some_blocks, transients, zeroed
+from clearcube.methods.fuse.screening import Pairs, lone_gain, neighbours_of, overcast_dates, pair_gains
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.survey import sample_lines
 from clearcube.methods.fuse.timeline import CYCLE
@@ -98,15 +98,15 @@ class Details:
         for date in np.flatnonzero(near.any(axis=(1, 2))):
             rejected[date] = self.blocks.surface(self.rejected[date], context) > _REJECTED
             np.copyto(details[date], np.nan, where=rejected[date])
-        gaps = np.isnan(details)
-        for band in np.flatnonzero(gaps.any(axis=(0, 2, 3))):
-            places = np.flatnonzero(gaps[:, band].any(axis=0))
-            flat = details[:, band].reshape(len(stack), -1)
-            values = flat.take(places, axis=1)
-            known = values == values
-            support = self.likeness[band] @ known.astype(np.float32) + 1e-12
-            others = self.likeness[band] * self.slopes[band] @ np.where(known, values, 0) / support
-            flat[:, places] = np.where(known, values, others)
+        for band, likeness in enumerate(self.likeness):
+            values = details[:, band].reshape(len(stack), -1)
+            if len(dates := np.flatnonzero((gaps := np.isnan(values)).any(axis=1))):
+                np.copyto(values, 0, where=gaps)
+                support = likeness[dates] @ (~gaps).astype(np.float32)
+                support += 1e-12
+                others = (likeness * self.slopes[band])[dates] @ values
+                for date, other, total in zip(dates, others, support, strict=True):
+                    np.divide(other, total, out=values[date], where=gaps[date])
         return Prepared(details, rejected)
 
 
@@ -115,30 +115,25 @@ class Layers:
 
     def __init__(self, series: Series, days: tuple[int, ...]) -> None:
         self.series, self.days = series, np.array(days)
-        means, shares, samples = _surveyed(series, days)
-        self.units, self._samples = Units.of(samples), samples
-        self.partners = self._matched(means, shares)
+        means, shares, self._samples = _surveyed(series, days)
+        suspects = overcast_dates(self.days, means, shares)
+        self.units = Units.of(self._samples[~suspects])
+        self._zero = self.units.apply(0 * self.units.centre)
+        self.partners = self._matched(means, shares * ~suspects[:, None, None, None])
         """The coarse series' estimate for each fine day."""
         levels = self.units.apply(means)
         del means
-        self._zero, self._pair_gains = self.units.apply(0 * self.units.centre), np.zeros((len(days), 1, 1, 1), "f")
-        if self.partners is not None and series.bands > 2:
-            self._pair_gains = pair_gains(levels - self._zero, self.partners - self._zero)
-            for partner, level, gain in zip(self.partners, levels, self._pair_gains, strict=True):
-                if abs(gain) > 1e-4:
-                    partner -= gain * filled(level - self._zero)
-
         self.unseen = shares.max(axis=0) == 0
         """(band, row, column): the blocks that no date shows."""
-        ground = np.maximum(shares.max(axis=0).sum(axis=(1, 2)), 1e-9)
-        rejected = self._screened(levels, shares, np.maximum(shares.sum(axis=(1, 2, 3)) / ground.sum(), 1e-3))
-        np.copyto(levels, np.nan, where=rejected[:, None])
-        self.shares = shares * ~rejected[:, None]
-        self.cover = np.maximum(self.shares.sum(axis=(2, 3)) / ground, 1e-3).mean(axis=1)
-        """(date,): the share of the ground that has data."""
-
         places = series.blocks.indices(*(lines + 0.5 for lines in sample_lines(series.window))).ravel()
-        details = self.units.apply(samples)[:, :, 0] - levels.reshape(*levels.shape[:2], -1)[..., places]
+        details = self.units.apply(self._samples)[:, :, 0] - levels.reshape(*levels.shape[:2], -1)[..., places]
+
+        rejected = self._screened(levels, shares, suspects, details)
+        np.copyto(levels, np.nan, where=rejected[:, None])
+        np.copyto(details, np.nan, where=rejected.reshape(len(days), 1, -1)[..., places])
+        self.shares = shares * ~rejected[:, None]
+        self.cover = _cover(self.shares, shares)
+        """(date,): the share of the ground that has data."""
         self.moments = moments = Moments.of(details.swapaxes(0, 1))
         self.levels = levels if self.shares.min() > 0.999 else self._completed(levels)
         explained = np.clip(moments.correlations * abs(moments.correlations), 1e-3, 0.98)
@@ -151,7 +146,7 @@ class Layers:
         assert self.series.timeline
         assert self.partners is not None
         image = self._standard(self.series.timeline.at(day))
-        if self.series.bands > 2:
+        if self.series.bands > 1:
             weights = linear_weights(self.days, day).astype(np.float32)
             ground = np.tensordot(weights, self.levels, 1) - self._zero
             image -= np.tensordot(pull(self.days, day), self._pair_gains, 1).astype(np.float32) * ground
@@ -186,23 +181,58 @@ class Layers:
         self._gains: Array = timeline.gains[:, None, None].astype(partners.dtype)
         return self._standard(partners)
 
-    def _screened(self, levels: Array, shares: Array, cover: Array) -> Array:
-        """(date, row, column): the blocks to leave out."""
-        days, timeline = self.days, self.series.timeline
-        rejected = np.zeros((len(days), *levels.shape[2:]), bool)
-        if len(days) == 1:
-            return rejected
-        pairs = None if self.partners is None else Pairs(days, levels, self.partners, shares, cover)
-        for index, day in enumerate(days.tolist()):
-            if timeline and pairs and abs(timeline.days - day).min() <= CYCLE / 2:
-                recorded = timeline.recorded(day)
-                rejected[index] = pairs.outliers(index, None if recorded is None else self._standard(recorded))
+    def _screened(self, levels: Array, shares: Array, suspects: Array, details: Array) -> Array:
+        """(date, row, column): the blocks to leave out. Overcast levels and too bright partners change in place."""
+        days, partners = self.days, self.partners
+        overcast = np.array(
+            [odd and not self._is_shown(levels, shares, suspects, at) for at, odd in enumerate(suspects)]
+        )
+        levels[overcast] = np.nan
+        self._pair_gains = np.zeros((len(days), 1, 1, 1), np.float32)
+        if partners is not None and self.series.bands > 1:
+            self._pair_gains[~suspects] = pair_gains(levels[~suspects] - self._zero, partners[~suspects] - self._zero)
+            for index in np.flatnonzero(abs(self._pair_gains) > 1e-4).tolist():
+                partners[index] -= self._pair_gains[index] * filled(levels[index] - self._zero)
+
+        rejected: Array = np.zeros((len(days), *levels.shape[2:]), bool) | overcast[:, None, None]
+        clear, ground = shares * ~rejected[:, None], levels - self._zero
+        pairs = None if partners is None else Pairs(days, levels, partners, clear, _cover(clear, shares))
+        texture = np.sqrt((zeroed(details) ** 2).sum(axis=2) / ((details == details).sum(axis=2) + 1), dtype=np.float32)
+        for index in np.flatnonzero(~overcast).tolist() if (~overcast).sum() > 1 else []:
+            # The part of a block that has data may differ from the whole by so much.
+            leeway = EDGE * (1 - shares[index]) * texture[index, :, None, None]
+            if pairs and self._is_paired(index):
+                found = pairs.outliers(index, leeway, self._recorded(index))
             else:
-                rejected[index] = against_neighbours(days, levels, index)
-            self.series.rejected.setdefault(day, 0)
-            if 0 < index < len(days) - 1 or day in self.series.days[[0, -1]]:  # else a later fit sees both its sides
-                self.series.rejected[day] = float((shares[index] * rejected[index]).sum() / shares[index].sum())
+                close = bool(np.diff(days[max(index - 1, 0) : index + 2]).max() <= CYCLE)
+                found = transients(ground[index], neighbours_of(days, ground, clear, index), leeway, close=close)
+            rejected[index] = found | (box_sum(found.astype(np.float32)) > 0) & (shares[index].min(axis=0) < 0.5)
+
+        left_out = (shares * rejected[:, None]).sum(axis=(1, 2, 3)) / shares.sum(axis=(1, 2, 3))
+        for day, share in zip(days.tolist(), left_out.tolist(), strict=True):
+            judged = days[0] < day < days[-1] or day in self.series.days[[0, -1]]  # else another fit sees both sides
+            self.series.rejected[day] = share if judged else self.series.rejected.get(day, 0)
         return rejected
+
+    def _is_paired(self, index: int) -> bool:
+        """Whether a coarse image lies near enough to a fine one to check it."""
+        timeline = self.series.timeline
+        return bool(timeline and abs(timeline.days - self.days[index]).min() <= CYCLE / 2)
+
+    def _recorded(self, index: int) -> Array | None:
+        """The coarse image of a fine one's very day."""
+        image = self.series.timeline.recorded(int(self.days[index])) if self.series.timeline else None
+        return None if image is None else self._standard(image)
+
+    def _is_shown(self, levels: Array, shares: Array, suspects: Array, index: int) -> bool:
+        """Whether the coarse series has a whole fine image's change from its neighbours, as it does after snow."""
+        if self.partners is None or not self._is_paired(index):
+            return False
+        change = centre(levels[index] - np.array(neighbours_of(self.days, levels, shares, index))).mean(axis=0)
+        usual = np.median(centre(levels[~suspects] - self.partners[~suspects]), axis=0)
+        seen = (each for each in (self.partners[index], self._recorded(index)) if each is not None)
+        missed = (centre(levels[index] - each) - usual for each in seen if not np.isnan(each).all())
+        return any(2 * np.vdot(each, change) < np.vdot(change, change) for each in missed)
 
     def _completed(self, levels: Array) -> Array:
         """In place. A gap gets the coarse value, corrected as on the other dates and as in the blocks around it."""
@@ -228,6 +258,11 @@ class Layers:
             guess += box_sum(box_sum((rest - guess) * trust)) / (box_sum(box_sum(trust)) + 8)
             levels[:, band] = base + guess + np.minimum(2 * shares / (extent + 1e-9), 1) * whole * (rest - guess)
         return levels
+
+
+def _cover(shares: Array, all_shares: Array) -> Array:
+    cover: Array = np.maximum(shares.sum(axis=(1, 2, 3)) / all_shares.max(axis=0).sum(), 1e-3)
+    return cover
 
 
 def _surveyed(series: Series, days: tuple[int, ...]) -> tuple[Array, Array, Array]:

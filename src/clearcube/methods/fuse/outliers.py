@@ -10,7 +10,7 @@ from clearcube.raster import Array
 
 SEED, EDGE = 5.0, 2.0
 """Hysteresis thresholds, in standard deviations: a patch has a block beyond the first, and ends at the second."""
-FLOOR = 0.05
+FLOOR = 0.1
 """Of an image's deviation: no noise is taken as less, so that precise sensors do not make outliers of trifles."""
 _BLOCKS = 2048  # that statistics are taken from
 
@@ -34,6 +34,12 @@ def deviation(images: Array) -> Array:
 def zeroed(values: Array) -> Array:
     """With 0 for NaN."""
     return np.where(np.isnan(values), 0, values)
+
+
+def shrunk(values: Array, leeway: Array | float) -> Array:
+    """What lies beyond the leeway on either side of 0."""
+    beyond: Array = values - values.clip(-leeway, leeway)
+    return beyond
 
 
 def whitening(residuals: Array, least: Array | float) -> Array:
@@ -96,23 +102,57 @@ class Residual:
         return np.tensordot(self._whitening, zeroed(values), 1)
 
 
-def transients(image: Array, neighbours: list[Array], *, close: bool) -> Array:
-    """The patches that the images before and after do not show.
+def transients(image: Array, neighbours: list[Array], leeway: Array | float = 0, *, close: bool) -> Array:
+    """The patches that the images before and after do not show. Values count from their physical zero.
 
-    Unless those are `close` on both sides, a flood could have come and gone. Then only clouds are sought: what is
-    brighter in every band, by far more than the ground varies.
+    Unless those are `close` on both sides, a flood could have come and gone, and only clouds are sought.
     """
-    spread, differences = deviation(image), np.array([image - other for other in neighbours])
-    known = ~np.isnan(differences)
-    dark = (differences <= EDGE * spread).any(axis=1) | (~known | (differences <= SEED * spread)).all(axis=1)
-    cloudy: Array = ~(dark & known.any(axis=1)).any(axis=0) & known.any(axis=(0, 1))
+    others = np.array(neighbours)
+    spread, known = (
+        np.minimum(deviation(image), deviation(others).max(axis=0)),
+        ~np.isnan(differences := image - others),
+    )
+    cloudy: Array = _cloudy(image, others, spread) & (abs(differences) > SEED * spread).any(axis=(0, 1))
+    if len(others) == 1 and cloudy.any():  # ground that a flood has just left is no brighter than the rest
+        cloudy &= (image > centre(image) + EDGE * spread).any(axis=0)
     if not close and not cloudy.any():
         return cloudy
-    differences -= centre(differences)
+    differences -= centre(np.where(cloudy, np.nan, differences))
     counts = known.sum(axis=0, dtype=np.float32)
     mean = zeroed(differences).sum(axis=0) / np.where(counts, counts, np.nan)
-    residual = Residual(mean, whitening(some_blocks(mean), FLOOR * spread.ravel()))
+    clear = some_blocks(np.where(cloudy, np.nan, mean))
+    residual = Residual(shrunk(mean, leeway), whitening(clear, FLOOR * spread.ravel()))
     enclosed = close & (counts.max(axis=0) > 1)
-    return residual.patches(
-        (cloudy & residual.seeds() | enclosed & residual.seeds(image)) & residual.confirmed(differences)
+    seeds = cloudy & residual.seeds() | enclosed & residual.seeds(image)
+    return residual.patches(seeds & residual.confirmed(differences))
+
+
+def is_overcast(image: Array, neighbours: list[Array]) -> bool:
+    """Whether most of an image looks like cloud beside the images before and after, and has lost their pattern."""
+    own, others = some_blocks(image)[:, None], some_blocks(np.array(neighbours))[:, :, None]
+    ratios = np.median(abs(centre(own)) / (abs(centre(others)) + 1e-12), axis=1)
+    if (abs(ratios - 1) < 0.5).any() or len(image) == len(others) == 1:
+        return False
+    if 2 * _cloudy(own, others, deviation(others).min(axis=0)).sum() <= (own == own).any(axis=0).sum():
+        return False
+    own, others = (
+        each - centre(each) for each in (np.where(others == others, own, np.nan), np.where(own == own, others, np.nan))
     )
+    return bool((2 * np.nansum(own * others, axis=(1, 2, 3)) < np.nansum(others**2, axis=(1, 2, 3))).all())
+
+
+def _cloudy(image: Array, others: Array, spread: Array) -> Array:
+    """Where, beside the others that have data, the image is far brighter in every band, or doubled in half of them.
+
+    A lone band may be an index, which clouds halve. That needs both sides, as a cold day can look the same.
+    """
+    rises = (image - others) / (EDGE * spread + 1e-12)
+    if len(image) == 1:
+        looks = (rises > 1)[:, 0]
+        halved = ((rises < -1) & (2 * abs(image) < others))[:, 0].all(axis=0) & (len(others) > 1)
+    else:
+        doubled = 2 * ((rises > 1) & (image > 2 * abs(others))).sum(axis=1) >= len(image)
+        looks, halved = ~(rises <= 1).any(axis=1) | doubled & ~(rises < -1).any(axis=1), np.False_
+    known = (rises == rises).any(axis=1)
+    cloudy = (looks | ~known).all(axis=0) & known.any(axis=0) | halved
+    return np.asarray(cloudy)

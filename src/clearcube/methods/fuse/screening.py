@@ -8,8 +8,9 @@ from clearcube.methods.fuse.outliers import (
     SEED,
     Residual,
     centre,
+    is_overcast,
+    shrunk,
     some_blocks,
-    transients,
     whitening,
     zeroed,
 )
@@ -22,20 +23,29 @@ from clearcube.raster import Array
 _USUAL_GAIN = 0.08  # by which a coarse image may differ from its neighbours in every band, and be believed
 
 
-def against_neighbours(days: Array, levels: Array, index: int) -> Array:
-    """A fine image's outliers, where no coarse one can tell."""
+def neighbours_of(days: Array, levels: Array, shares: Array, index: int) -> list[Array]:
+    """On each side of a fine image that has any, the nearest values of blocks that are clear."""
+    clear = 0.9 * shares.max(axis=0)
     sides = _sides(days, index)
-    neighbours = [interpolated(levels[side], days[side], days[index]) for side in sides]
-    return transients(
-        levels[index], neighbours, close=all(abs(days[side] - days[index]).min() <= CYCLE for side in sides)
-    )
+    return [
+        interpolated(np.where(shares[side] > clear, levels[side], np.nan), days[side], days[index]) for side in sides
+    ]
+
+
+def overcast_dates(days: Array, means: Array, shares: Array) -> Array:
+    """Which fine images look like cloud all over, from their physical means. Never all do."""
+    means, shares = (some_blocks(each)[..., None] for each in (means, shares))
+    found = np.zeros(len(days), bool)
+    for index in range(len(days) if len(days) > 1 else 0):
+        found[index] = is_overcast(means[index], neighbours_of(days, means, shares, index))
+    return found & ~found.all()
 
 
 class Pairs:
     """Fine images against the coarse series' estimates for their days, in standard units."""
 
     def __init__(self, days: Array, levels: Array, partners: Array, shares: Array, cover: Array) -> None:
-        self.days, self.levels, self.partners, self.shares = days, levels, partners, shares
+        self.days, self.levels, self.partners = days, levels, partners
         self.mismatch = levels - partners
         whole = np.where(some_blocks(shares) > 0.5, some_blocks(self.mismatch), np.nan)
         offsets = zeroed(median(whole))
@@ -43,7 +53,7 @@ class Pairs:
         self.whitening = whitening(self.samples.swapaxes(0, 1).reshape(levels.shape[1], -1)[:, :: len(days)], FLOOR)
         self.mismatch -= _plausible(days, offsets, cover)[..., None, None]
 
-    def outliers(self, index: int, recorded: Array | None) -> Array:
+    def outliers(self, index: int, leeway: Array, recorded: Array | None) -> Array:
         """The patches of a fine image that the coarse series does not show, and that do not last.
 
         `recorded` is the coarse image of that very day. It may show an event too short for the smoothed series.
@@ -53,14 +63,13 @@ class Pairs:
         if len(sides) == 1:  # with evidence from one side alone, a date that is noisy all over gets the benefit
             lengths = np.linalg.norm(matrix @ self.samples[index], axis=0)
             matrix = matrix / np.fmax(median(lengths) / np.sqrt(len(matrix) - 0.5), 1)
-        weight = np.sqrt(self.shares[index])  # a sliver of a block says little about the whole
-        residual = Residual(mismatch * weight, matrix)
+        residual = Residual(shrunk(mismatch, leeway), matrix)
         seeds = residual.seeds(level if len(sides) > 1 else None)
         if seeds.any():
             # Sensors never lie exactly on each other, so a neighbouring block's value is no outlier.
             beyond = mismatch - mismatch.clip(*(_around(pick, partner) - partner for pick in (np.fmin, np.fmax)))
             deviations = np.linalg.norm(np.linalg.inv(matrix), axis=1)
-            seeds &= (residual.excess <= SEED) | Residual(beyond * weight, np.diag(1 / deviations)).seeds()
+            seeds &= (residual.excess <= SEED) | Residual(shrunk(beyond, leeway), np.diag(1 / deviations)).seeds()
         if not seeds.any():
             return seeds
         others = np.arange(len(days)) != index

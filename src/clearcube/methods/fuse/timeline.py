@@ -5,7 +5,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, deviation, some_blocks, transients, zeroed
+from clearcube.methods.fuse.outliers import (
+    EDGE,
+    FLOOR,
+    SEED,
+    centre,
+    deviation,
+    is_overcast,
+    some_blocks,
+    transients,
+    zeroed,
+)
 from clearcube.ops.filters import filled
 from clearcube.ops.statistics import median, robust_deviation
 from clearcube.ops.time import RandomWalk, interpolated
@@ -50,15 +60,15 @@ class Timeline:
         before, after = self._sides(day)
         places = [*before[::-1], *np.flatnonzero(self.days == day).tolist(), *after]
         places = [place for place in places if abs(self.days[place] - day) < CYCLE]
-        return [place for place in places if len(places) <= _LASTING or not np.isnan(self.load(place)).all()]
+        return [place for place in places if len(places) <= _LASTING or not np.isnan(self._clear(place)).all()]
 
     def _estimate(self, day: int) -> Array:
         """The ground on any day: smoothed in time if there are enough images near, and else interpolated."""
         place, image, outliers = int(self.days.searchsorted(day)), None, np.array(False)
         if len(near := self._near(day)) > _LASTING:
             image, outliers = _smoothed(self.days[near], np.stack([self._clear(each) for each in near]), day)
-        elif day in self.days:
-            image = self._clear(place)
+        elif day in self.days and np.isnan(image := self._clear(place)).all():
+            image = None
         if day in self.days and (known := ~np.isnan(self.load(place)).all(axis=0)).any():
             self.rejected[day] = float((outliers | self._clouds(place))[known].mean())
         if image is not None and not np.isnan(image).any():
@@ -76,11 +86,10 @@ class Timeline:
 
     def _find_clouds(self, place: int) -> Array:
         image = self.load(place)
-        bright = np.asarray((image > centre(image) + SEED * deviation(image)).any(axis=0))
-        others = [other for other in (place - 1, place + 1) if 0 <= other < len(self.days)]
-        if not others or not bright.any():  # which spares reading them
-            return np.zeros_like(bright)
-        return transients(image, [self.load(other) for other in others], close=False)
+        others = [self.load(other) for other in (place - 1, place + 1) if 0 <= other < len(self.days)]
+        if not others or is_overcast(image, others):
+            return np.full(image.shape[1:], bool(others))
+        return transients(image, others, close=False)
 
     def _until_covered(self, places: list[int]) -> dict[int, Array]:
         images, missing = {}, np.array(True)

@@ -64,7 +64,10 @@ class Fitted:
 
             difference = cosines.images(moved * (1 - np.exp(-2 * cosines.squared))) * (len(pair) - 1)
             share = timing(cosines, seen, change, difference)
-            gain = np.where(cosines.varying, change.power * seen.transfer * change.precision, 1)
+            gain = change.power * seen.transfer * change.precision
+            # The mean is believed unless the pairs have scattered far more than the ground is expected to move.
+            signal = drift + change.power[:, cosines.varying].sum(axis=1) / len(cosines.ring)
+            gain[:, 0] = np.minimum(3 * signal / (signal + seen.scatter + 1e-12), 1)
             field = cosines.images(gain * (change.rest - seen.transfer * cosines.of(share * difference)))
             axes, slopes = local_slopes(features, field)
             level += np.tensordot(change.slopes, features, 1) + share * difference + field

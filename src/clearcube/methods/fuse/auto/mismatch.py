@@ -25,6 +25,8 @@ class Observation(NamedTuple):
     """(band, row, column): the blocks that say nothing."""
     offset_variance: Array
     """Each band's, of the innovation's mean."""
+    scatter: Array
+    """The part of that which the pairs have shown, pooled with the other bands'."""
 
 
 class Mismatch:
@@ -81,4 +83,4 @@ class Mismatch:
         total, count = noise[:, cosines.varying].sum(axis=1), len(cosines.ring)
         disagreement = np.minimum(total / (seen[:, cosines.ring][:, cosines.varying].sum(axis=1) + 1e-12), 1)
         prior = (total + disagreement * innovation[:, 0] ** 2) / count * (1 + _FEW_PAIRS / len(self.days))
-        return Observation(innovation, transfer, noise, unknown, variance + prior)
+        return Observation(innovation, transfer, noise, unknown, variance + prior, (variance + variance.mean()) / 2)

@@ -10,7 +10,7 @@ from clearcube.ops.filters import box_mean
 from clearcube.raster import Array
 
 _PRIOR_SHARE = 0.15  # of the change's variance that the features are expected to explain, a band's own and all others
-_LEAST_SIGNAL = 0.4  # the share of an innovation that is taken as real, however noisy the pairs are
+_LEAST_SIGNAL = 0.4  # of an innovation, or of the pair's own change if less: taken as real whatever the noise
 _BLUR_DOUBT = 0.1  # the blur is only estimated, so undoing it must never amplify more than a few times
 _COMPONENTS = 3
 _LOCAL_RIDGE = 0.15
@@ -44,7 +44,7 @@ def explain(cosines: Cosines, seen: Observation, features: Array, shape: Array) 
 
     def strength(rest: Array) -> Array:
         total, noise, unit = ((weight * part).sum(axis=1, keepdims=True) for part in (rest**2, seen.noise, signal))
-        found: Array = np.maximum(total - noise, _LEAST_SIGNAL * total) / (unit + 1e-30) + 1e-9
+        found: Array = np.maximum(total - noise, _LEAST_SIGNAL * np.minimum(total, unit)) / (unit + 1e-30) + 1e-9
         return found
 
     def by_ring(rest: Array) -> Array:
