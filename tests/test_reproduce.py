@@ -140,8 +140,10 @@ def test_stfmlp_pairs_cias_files_and_runs_the_three_patches(tmp_path, monkeypatc
     [
         ("scene.tif --out w.safetensors", ["scene.tif", "(128, 2517, 2335)"]),
         ("scene.tif", ["--out"]),
+        ("scene.tif --out w.safetensors --set augment=1", ["augment", "train"]),
+        (". --method gfsrgan --out w.safetensors --steps 0", ["--steps"]),
         ("scene.tif --method auto", ["ssadfn, rtf, gfsrgan, stfmlp"]),
-        ("scene.tif --method rtf", ["scene.tif", "10 or more"]),
+        ("scene.tif --method rtf", ["scene.tif", "16 or more"]),
         ("scene.tif --method rtf --epochs 3", ["--epochs"]),
         ("scene.tif --method rtf --set width=3", ["depth, connectivity, loss"]),
         ("scene.tif --method stfmlp", ["scene.tif", "no folder"]),

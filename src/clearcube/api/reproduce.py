@@ -86,7 +86,7 @@ def reproduce(
             `stfmlp` "patch" and "consistency".
         ratio: For `stfmlp`: how many fine pixels span a coarse one, in place of the estimate.
         seed: Chooses the random weights, the patches' order and the noise.
-        overwrite: Whether to start anew. Without it, finished trainings are kept, and a stopped one goes on.
+        overwrite: Whether to replace outputs. Without it, weights that the same experiment finished are kept.
         progress: Called with the work that is done, and its total.
 
     Returns:

@@ -51,7 +51,7 @@ def reproduce(
         device: cpu, cuda, cuda:1 or mps. The default is CUDA if it starts.
         workers: The number of threads. The default is one for each core.
         memory: The budget, such as 16GB. For gfsrgan it sets how much of the photos is trained on.
-        overwrite: Start anew. Without it, finished trainings are kept, and a stopped one goes on.
+        overwrite: Replace outputs. Without it, weights that the same experiment finished are kept.
     """
     with display.progress_bar("reproducing") as progress:
         found = clearcube.reproduce(

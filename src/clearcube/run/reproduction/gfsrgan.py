@@ -60,10 +60,12 @@ class Experiment(TrainedPaper):
 
     def run(self, data: Source) -> Reproduction:
         groups, folder = self._groups(), folder_of(data, "a folder for each data set")
+        # What a later training would refuse is refused now, and not after days.
+        last = self.trainer("", {"stage": 2})
+        last.schedule(self.minutes, self.steps, None, self.seed)
         training, tests = (_photos(folder, sets) for sets in (_TRAINING, _TESTS))
         vgg, perceptual = None if self.vgg is None else str(self.vgg), self._lpips_network()
-        lowest = min(groups.values(), key=lambda group: group.rcab).rcab
-        self.trainer("", {"stage": 2, "rcab": lowest}).task(self.seed, self.device, vgg)  # now, and not in days
+        last.task(self.seed, self.device, vgg)
         truths = {name: list(map(_truth, files)) for name, files in tests.items()}
         openers = [partial(load, file) for files in training.values() for file in files]
         (crops,) = gather([openers], self.scale, self.resources.memory, colours)

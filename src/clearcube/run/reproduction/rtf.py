@@ -18,7 +18,7 @@ from clearcube.sources.types import Source
 
 _BANDS, _NOISY, _SIDE = 126, (4, 26, 78), 200  # of Purdue Campus, and from 1
 _REAL, _GUIDE = 63, 65
-_LEAST_BANDS = 10
+_LEAST_BANDS = 16  # with fewer, two of the noisy bands would be one
 _PEAK = 255
 _DEVIATIONS = (5, 25)  # the paper's "variance 25", read as it stands and as such papers usually mean it
 

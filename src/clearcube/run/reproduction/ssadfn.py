@@ -73,6 +73,8 @@ class Experiment(TrainedPaper):
     def run(self, data: Source) -> SsadfnReproduction:
         if self.epochs < 1:
             raise OptionError(f"--epochs is {self.epochs}; give 1 or more")
+        for key in sorted(self.settings.keys() & {"augment", "bands"}):
+            raise OptionError(f"--set has {key}, which the experiment fixes; leave it out, or use train")
         sizes = self.trainer("", {}).preset.sizes
         runs = {"": {}, **(variants(sizes) if self.ablations else {})}
         scene = load(data)
