@@ -16,10 +16,10 @@ SHORTEST = 24  # pixels: over less, a line's offset cannot be told from the scen
 class Lines:
     """The lines at `angle` degrees clockwise from the rows. Oblique ones are a fraction of a pixel wide."""
 
-    def __init__(self, shape: tuple[int, ...], angle: float) -> None:
+    def __init__(self, shape: tuple[int, ...], angle: float, per_pixel: int | None = None) -> None:
         self.shape, self.angle = shape[-2:], angle
         self.axis = {ROWS: 2, COLUMNS: 1}.get(angle)
-        self.per_pixel = 1 if self.axis else 2 if min(self.shape) < 96 else 3
+        self.per_pixel = per_pixel or (1 if self.axis else 2 if min(self.shape) < 96 else 3)
 
     @property
     def _coordinates(self) -> tuple[Array, Array]:
@@ -29,15 +29,26 @@ class Lines:
         return row * cosine - column * sine, row * sine + column * cosine
 
     @cached_property
-    def _labels(self) -> tuple[Array, Array]:
-        """Each pixel's line, and which third of which line it is in."""
-        across, along = self._coordinates
-        line = np.rint((across - across.min()) * self.per_pixel).astype(np.intp)
+    def _line(self) -> Array:
+        """Of each pixel."""
+        across = self._coordinates[0]
+        line: Array = np.rint((across - across.min()) * self.per_pixel).astype(np.intp)
+        return line
+
+    @cached_property
+    def _third(self) -> Array:
+        """Which third of which line each pixel is in."""
+        line, along = self._line, self._coordinates[1]
         order = np.argsort(line * (np.ptp(along) + 1) + along)
         length = np.bincount(line)
         place = np.empty_like(line)
         place[order] = np.arange(len(line)) - (np.cumsum(length) - length)[line[order]]
-        return line, 3 * place // length[line] * len(length) + line
+        third: Array = 3 * place // length[line] * len(length) + line
+        return third
+
+    def totals(self, cube: Array) -> Array:
+        """(band, line): sums over whole lines."""
+        return _binned(cube, self._line, (1, self._line.max() + 1))[:, 0]
 
     def sums(self, cube: Array) -> Array:
         """(band, third, line): sums over each third of each line."""
@@ -45,8 +56,7 @@ class Lines:
             cube, length = cube.astype(np.float32, copy=False), cube.shape[self.axis]
             thirds = [cut(cube, self.axis, length * part // 3, length * (part + 1) // 3) for part in range(3)]
             return np.stack([np.einsum("brc->bc" if self.axis == 1 else "brc->br", each) for each in thirds], axis=1)
-        line, third = self._labels
-        return _binned(cube, third, (3, line.max() + 1))
+        return _binned(cube, self._third, (3, self._line.max() + 1))
 
     def segments(self, cube: Array, length: int) -> Array:
         """(band, segment, line): sums over about `length` pixels, cut at the same places along all lines."""
@@ -55,7 +65,7 @@ class Lines:
             member = np.arange(cube.shape[1]) * max(cube.shape[1] // length, 1) // cube.shape[1]
             sums: Array = (member == np.arange(member[-1] + 1)[:, None]).astype(np.float32) @ cube
             return sums
-        line, along = self._labels[0], self._coordinates[1]
+        line, along = self._line, self._coordinates[1]
         segment = ((along - along.min()) / (length * self.per_pixel)).astype(np.intp)
         return _binned(cube, segment * (line.max() + 1) + line, (segment.max() + 1, line.max() + 1))
 
@@ -90,7 +100,7 @@ class Lines:
         """(band, line) values, laid out so that they broadcast against the cube."""
         if self.axis:
             return np.expand_dims(offsets, self.axis)
-        return offsets.take(self._labels[0], axis=1).reshape(-1, *self.shape)
+        return offsets.take(self._line, axis=1).reshape(-1, *self.shape)
 
 
 def _binned(cube: Array, labels: Array, shape: tuple[int, int]) -> Array:
@@ -124,10 +134,11 @@ def crowded(profiles: Array, threshold: float) -> Array:
     return many
 
 
-def oblique_angle(details: Array) -> float | None:
+def oblique_angle(details: Array, least: float = 3) -> float | None:
     """The direction of long thin lines in (image, row, column) details, if one stands out and is not an axis.
 
-    Parallel lines put their power on one ray of the spectrum, and the longer they are, the narrower the ray.
+    Parallel lines put their power on one ray of the spectrum, and the longer they are, the narrower the ray. It must
+    hold `least` times the power of the rays beside it.
     """
     rows, columns = (min(size, 128) for size in details.shape[1:])
     if min(rows, columns) < SHORTEST:
@@ -139,7 +150,7 @@ def oblique_angle(details: Array) -> float | None:
     profile = power[down, np.minimum(right, columns // 2)].mean(axis=0)
     prominence = profile / (np.maximum(np.roll(profile, 10), np.roll(profile, -10)) + 1e-20)
     prominence[abs((angles + 45) % 90 - 45) < 3] = 0
-    return None if prominence.max() < 3 else sharpest_angle(details, float(angles[prominence.argmax()]))
+    return None if prominence.max() < least else sharpest_angle(details, float(angles[prominence.argmax()]))
 
 
 def sharpest_angle(details: Array, near: float) -> float:

@@ -1,6 +1,7 @@
 """What the fitted denoiser knows about each band, and about the scene's noise."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +100,8 @@ def findings(model: Denoiser | None, windows: Array, profile: Profile) -> dict[s
     if faults:
         counts = (f"{fault.replace('striped', 'stripes')} in {count}" for fault, count in faults.items())
         words["Faults"] = f"repaired {', '.join(counts)} of {len(profile.bands)} band{'s' * (len(profile.bands) > 1)}"
+    if model.banding is not None:
+        words["Banding"] = f"levelled faint banding at {model.banding:.0f} degrees clockwise from the rows"
     return words
 
 
@@ -109,7 +112,7 @@ def _share_removed(model: Denoiser) -> float:
         removed = (1 - model.subspace.gain.sum() / bands) ** 0.5 * (1 - model.kept) * min(model.strength, 1)
     else:
         result = np.nan_to_num(model.excerpt)
-        model.remove_noise(result, np.isnan(model.excerpt))
+        replace(model, banding=None).remove_noise(result, np.isnan(model.excerpt))
         energy = np.nansum((model.excerpt - result) ** 2, axis=(1, 2))
         removed = np.median(energy / (pixel_noise(model)[0].sum() + 1e-20)) ** 0.5
     return round(min(float(removed), 1) * 20) / 20

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearcube.methods.contract import Cell
+from clearcube.methods.denoise.auto.banding import banding_in
 from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.rare import spare_signal
 from clearcube.methods.denoise.auto.screening import Screen
@@ -39,6 +40,8 @@ class Denoiser:
     stripes: tuple[Stripes, ...]
     streaked: Array
     """Bands whose noise is mostly streaks."""
+    banding: float | None
+    """Its angle."""
     spatial: SpatialNoise | None
     kept: float
     """The share of the noise that stays, with whatever signal is too faint to be told from it."""
@@ -83,6 +86,8 @@ class Denoiser:
         np.subtract(cube, removed, out=removed)
         spare_signal(removed, level)
         removed *= (1 - self.kept) * min(self.strength, 1)
+        if self.banding is not None:
+            removed += mix(self.subspace.rotation.inverse, banding_in(filtered, level, self.banding))
         cube -= removed
 
     def __call__(self, cell: Array) -> Array:
