@@ -11,6 +11,7 @@ import clearcube
 from clearcube.engine.sampling import SceneInput
 from clearcube.methods.contract import Cell
 from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.banding import banding_in
 from clearcube.raster.scene import array_scene
 
 TRUTH = landscape()
@@ -96,6 +97,28 @@ def test_streaks_that_change_along_their_line_go(random, options):
     cube = NOISY.copy()
     cube[9] += ndimage.gaussian_filter1d(random.normal(0, 0.5, cube[9].shape), 4)
     assert rms((clearcube.denoise(cube, **options) - TRUTH)[9]) < 0.25 * rms((cube - TRUTH)[9])
+
+
+def test_enmaps_banding_goes_from_an_absorption_index(shared):
+    cube = read(shared / "cubes/enmap.tif", masked=True).astype("float32").filled(np.nan)
+    row, column = np.indices(cube.shape[1:])
+    strip = ((column + 0.287 * row) // 6).astype(int)
+
+    def banding(each):
+        index = (each[157] + each[161]) / 2 - each[159]
+        return np.std(ndimage.median(index, strip, range(3, 13)))
+
+    assert banding(clearcube.denoise(cube)) < 0.6 * banding(cube)
+
+
+def test_faint_oblique_banding_goes_and_a_scene_without_it_is_left_alone(random):
+    components = ndimage.gaussian_filter(random.normal(0, 10, (30, 96, 96)), (0, 2, 2)).astype("float32")
+    line = np.rint(ROW * np.cos(np.radians(104)) - COLUMN * np.sin(np.radians(104))).astype(int)
+    profiles = ndimage.gaussian_filter1d(random.normal(0, 5, (3, 300)), 3)[:, line]
+    banding = np.tensordot(np.linalg.qr(random.normal(size=(30, 3)))[0], profiles, 1).astype("float32")
+    level = np.ones((96, 96), "float32")
+    assert rms(banding_in(components + banding, level, 104) - banding) < 0.7 * rms(banding)
+    assert rms(banding_in(components, level, 104)) < 0.12 * rms(components)
 
 
 def test_one_stripe_in_one_band_goes():

@@ -9,7 +9,7 @@ from clearcube.ops.filters import box_mean, cut, sum_of_three
 from clearcube.ops.noise import cosine_basis
 from clearcube.ops.spatial_noise import noise_level, patch_covariance
 from clearcube.ops.statistics import noise_edge, scatter_matrix
-from clearcube.ops.subspace import MANY_BANDS, Rotation, Subspace, mix
+from clearcube.ops.subspace import Rotation, Subspace, mix
 from clearcube.raster import Array
 
 _FEWEST_QUIET = 8  # eigenvalues that must agree, to be taken for noise
@@ -36,22 +36,19 @@ def improve(subspace: Subspace, cubes: Array, gaps: Array, *, trust_fill: bool) 
     if missing[usable].any():
         known = [np.count_nonzero(usable & ~band) for band in gaps.swapaxes(0, 1)]
         share = np.maximum(known / usable.sum(), 0.02).astype(np.float32)
-        if bands >= MANY_BANDS:
-            # Filled samples only echo the old model. Stretching the known samples' residuals by the share that
-            # is missing makes the band unbiased again, and merely noisier.
-            stretch = np.minimum(1 / share, 4)
-            for cube, mask in zip(cubes, gaps, strict=True):
-                residual = subspace.residual(cube)
-                residual *= (stretch - 1)[:, None, None]
-                residual *= ~mask
-                cube += residual
+        # Filled samples only echo the old model. Stretching the known samples' residuals by the share that is missing
+        # makes the band unbiased again, and merely noisier.
+        stretch = np.minimum(1 / share, 4)
+        for cube, mask in zip(cubes, gaps, strict=True):
+            residual = subspace.residual(cube)
+            residual *= (stretch - 1)[:, None, None]
+            residual *= ~mask
+            cube += residual
     weights = usable.reshape(len(cubes), -1, 1) / np.float32(usable.sum())
     centre = (cubes.reshape(len(cubes), bands, -1) @ weights).sum(axis=(0, 2))
     cubes -= centre[:, None, None]
     found = estimate(cubes, usable)
-    correction = 1 / (stretch * np.sqrt(share))  # filled samples have no noise, and stretched ones more
-    if bands >= MANY_BANDS:
-        correction = np.minimum(correction, 1)
+    correction = np.minimum(1 / (stretch * np.sqrt(share)), 1)  # filled samples have no noise, and stretched ones more
     mean, sigma = subspace.mean + subspace.sigma * centre, subspace.sigma * found.sigma * correction
     return Subspace.of(mean, sigma, found.basis * np.sqrt(found.power) / correction[:, None], found.whitener)
 

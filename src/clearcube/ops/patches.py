@@ -15,9 +15,9 @@ LARGEST_PATCH = 5
 _GUIDES = 56  # dimensions that a group's model may have; its cost is cubic in this
 _GROUP = 300  # patches; twice as many where even narrow ones have many dimensions to estimate
 _CACHED_SAMPLES = 2**17
-_FEATURES = 14
+_FEATURES = 5  # principal components of the patches, by which they are grouped
 # How far apart, in features, two patches are put by a pixel of distance, and by a factor of e in noise variance.
-_NEARNESS, _SAME_LEVEL = 0.05, 4
+_NEARNESS, _SAME_LEVEL = 0.06, 4
 _LEAST_NOISE = 0.05  # of its mean variance, in any pattern of a patch
 WHITE = np.ones((1, 1))
 

@@ -11,6 +11,7 @@ from clearcube.raster import Array
 
 MANY_BANDS = 16  # from here on, the other bands tell a band's signal from its noise
 _PROBES = 16
+_FILL_TOLERANCE = 0.03  # in noise variances
 
 
 class Rotation(NamedTuple):
@@ -79,7 +80,7 @@ class Subspace:
 
     @cached_property
     def precision(self) -> Array:
-        """The share of a change in one band that `residual` shows in that band."""
+        """The diagonal of the spectra's inverse covariance: the share of a change in a band that `residual` shows."""
         share: Array = np.maximum(1 - self.basis**2 @ self.gain, 1e-4)
         return share
 
@@ -172,8 +173,7 @@ def _solve(basis: Array, gaps: Array, target: Array, power: Array) -> Array:
         scaled = residual * inverse
         error, previous = np.einsum("kp,kp->p", residual, scaled), error
         direction = scaled + error / (previous + 1e-20) * direction
-        # With few bands, the missing ones weigh so little in the equations that a small error there is a large one.
-        unsolved = np.flatnonzero(error > (0.1 if len(basis) >= MANY_BANDS else 1e-5))
+        unsolved = np.flatnonzero(error > _FILL_TOLERANCE)
         if len(unsolved) <= len(pixels) // 2:
             result[:, pixels] = solution
             state: tuple[Array, ...] = pixels, solution, residual, direction, error, weight, inverse

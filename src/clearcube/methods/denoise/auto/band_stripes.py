@@ -12,6 +12,7 @@ from clearcube.ops.subspace import Subspace
 from clearcube.raster import Array
 
 _SIGNIFICANT = 4.5  # standard errors
+_RIVAL = 0.7  # of a line's largest offset, which any other must reach to be taken in the same step
 _WITNESSES = 8  # bands it takes to tell one lone stripe from a road
 
 
@@ -96,7 +97,6 @@ class LineSurvey:
         threshold[~striped & (len(start) < _WITNESSES)] = np.inf
         some = np.flatnonzero(((abs(lasting(self.thirds)) > threshold) | (start != 0)).any(axis=0))
         offsets, thirds, threshold = start.copy(), self.thirds.take(some, 2), threshold.take(some, 1)
-        rival = 0.95 if len(start) < 64 else 0.4  # the more bands, the less of a stripe shows in each other one
         found = start = start.take(some, 1)
         error = self.error.take(some, 1)
         precision = self.subspace.precision[:, None]
@@ -104,7 +104,7 @@ class LineSurvey:
             left = thirds - (self.subspace.residual(found - start) / precision)[:, None]
             steady = lasting(left + found[:, None])
             largest = (abs(steady - found) / error).max(axis=0) * error
-            wanted = abs(steady) > np.maximum(threshold, (found == 0) * rival * largest)
+            wanted = abs(steady) > np.maximum(threshold, (found == 0) * _RIVAL * largest)
             # Bands that predict each other would overshoot together, so each line goes only as far as helps it.
             step = wanted * (steady - found)
             curvature = (step * self.subspace.residual(step)).sum(axis=0) + 1e-12

@@ -3,7 +3,6 @@
 Samples are (window, band, row, column).
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -44,14 +43,13 @@ def fit(windows: Array, reference: Reference | None = None) -> Denoiser | None:
 def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, reference: Reference | None) -> Denoiser:
     subspace = _first_guess(windows, unknown)
     cubes, gaps = _filled(subspace, windows, unknown), unknown
-    bound = _bounds(subspace, cubes, unknown)
     missing = unknown.sum(axis=1, dtype=np.uint16)
     present = missing < len(bands)
     gappy = ((missing > 0) & present).sum() > 0.02 * present.sum()
     prone = np.zeros(len(bands), bool)
     stripes: tuple[Stripes, ...] = ()
     for turn in range(_TURNS):
-        previous, subspace = subspace, bound(improve(subspace, cubes, gaps, trust_fill=turn > 0))
+        previous, subspace = subspace, improve(subspace, cubes, gaps, trust_fill=turn > 0)
         if turn and np.quantile(abs(np.log(subspace.sigma / previous.sigma)), 0.95) < _SETTLED:
             break
         cubes, gaps = _filled(subspace, windows, unknown), unknown.copy()
@@ -134,23 +132,14 @@ def _measurable(windows: Array, unknown: Array) -> Array:
 
 
 def _first_guess(windows: Array, unknown: Array) -> Subspace:
-    """A model that only brings the bands to one scale. With few bands it also fills gaps from their neighbours."""
+    """A model that only brings the bands to one scale."""
     some = _some_known(windows, unknown, 512).astype(np.float64)
     centre = median(some)
     spread = median(abs(some - centre[:, None]))
     for band in np.flatnonzero(~(spread > 0)):
         values = windows[:, band][~unknown[:, band]].astype(np.float64)
         centre[band], spread[band] = values.mean(), values.std()
-    rank = len(centre) if len(centre) < MANY_BANDS else 0
-    return Subspace(centre, spread / 10, np.eye(len(centre), rank, dtype=np.float32), np.full(rank, 200, np.float32))
-
-
-def _bounds(first: Subspace, cubes: Array, unknown: Array) -> Callable[[Subspace], Subspace]:
-    """What keeps a model within the data: a band that is mostly gaps would otherwise drift with its own fill."""
-    pixels = cubes.reshape(*cubes.shape[:2], -1)
-    scatter = first.sigma * np.sqrt(np.vecdot(pixels, pixels).sum(axis=0) / _known_counts(unknown))
-    low, high = first.mean - scatter, first.mean + scatter
-    return lambda model: replace(model, mean=model.mean.clip(low, high), sigma=np.minimum(model.sigma, 1.1 * scatter))
+    return Subspace(centre, spread / 10, np.zeros((len(centre), 0), np.float32), np.zeros(0, np.float32))
 
 
 def _some_known(windows: Array, unknown: Array, limit: int, shift: int = 0) -> Array:

@@ -34,8 +34,13 @@ class Impulses:
 
     @property
     def _few_bands(self) -> bool:
-        """With few bands a lone sample may well be a boat or a car, so only prone bands are treated."""
         return len(self.prone) < MANY_BANDS
+
+    @property
+    def treated(self) -> Array:
+        """With few bands a lone sample may well be a boat or a car, so only prone bands are treated."""
+        treated: Array = self.prone | (not self._few_bands)
+        return treated
 
     def are_common(self, found: Array, pixels: int) -> Array:
         return found > max((0.02 if self._few_bands else 0.003) * pixels, 8)
@@ -46,8 +51,7 @@ class Impulses:
         for _ in range(4 if len(cube) >= 3 else 0):  # a large impulse hides the smaller ones beside it
             band, pixel, hiding = self._find(cube, unknown)
             count += np.bincount(band, minlength=len(cube))
-            if self._few_bands:
-                band, pixel = band[self.prone[band]], pixel[self.prone[band]]
+            band, pixel = band[self.treated[band]], pixel[self.treated[band]]
             if not len(band):
                 break
             unknown.reshape(len(cube), -1)[band, pixel] = True

@@ -53,7 +53,8 @@ class Denoiser:
         """Its bands, whitened, without gaps, impulses and stripes. The impulses are added to `unknown`."""
         cube = self.subspace.whiten(values)
         self.subspace.fill(cube, unknown)
-        self.impulses.remove(cube, unknown)
+        if self.impulses.treated.any():
+            self.impulses.remove(cube, unknown)
         for stripes in self.stripes:
             stripes.remove(self.subspace, cube, unknown)
         return cube
