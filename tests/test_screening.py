@@ -83,9 +83,10 @@ def test_daily_coarse_images_check_each_other():
     assert max(errors) < 0.02 < rms(coarse[on(45)] - reduced(green(45))) / 4
 
 
-def test_haze_beside_a_flagged_cloud_fills_nothing():
-    (fine, coarse), cloud = season(), disc(20, 20, 12, 60) > 0
-    fine[on(70)] = np.where(cloud, np.nan, fine[on(70)] - 0.2 * disc(20, 20, 24, 60))
+@pytest.mark.parametrize("daily", [True, False])
+def test_haze_beside_a_flagged_cloud_fills_nothing(daily):
+    (fine, coarse), cloud = season(daily), disc(20, 20, 12, 60) > 0
+    fine[on(70)] = np.where(cloud, np.nan, fine[on(70)] - 0.2 * disc(20, 20, 32, 60))
     image, _, quality = layers(fine, coarse, 70)
     assert (quality[:, cloud] == FILLED).all()
     assert abs((image - green(70))[:, cloud].mean()) < 0.02

@@ -7,7 +7,7 @@ import numpy as np
 
 from clearcube.methods.fuse import Prepared
 from clearcube.methods.fuse.matching import unit_gains
-from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, some_blocks, transients, zeroed
+from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, haze, some_blocks, transients, zeroed
 from clearcube.methods.fuse.screening import Pairs, lone_gain, neighbours_of, overcast_dates, pair_gains
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.survey import sample_lines
@@ -22,6 +22,7 @@ from clearcube.raster.window import Window
 
 GROUND_NUGGET = 4
 """Days: the most that a fine image's mean is taken to stray. More would mistake the seasons for noise."""
+_CLOUDY = 0.95  # the cover below which an image is taken to have flagged clouds
 _REJECTED = 0.3  # the contour of the rejected blocks that is their edge, a little outside them
 _INDEX_SCALE = 10_000  # at which indices and reflectances are stored, often without saying so
 
@@ -136,8 +137,12 @@ class Layers:
         """(date,): the share of the ground that has data."""
         self.moments = moments = Moments.of(details.swapaxes(0, 1))
         self.levels = levels if self.shares.min() > 0.999 else self._completed(levels)
-        explained = np.clip(moments.correlations * abs(moments.correlations), 1e-3, 0.98)
-        likeness, slopes = explained / (1 - explained) ** 2, moments.products / (moments.squares.mT + 1e-12)
+        # Two dates that share little ground are taken to be the more alike, the nearer they are.
+        shown = moments.counts / (moments.counts + 0.05 * moments.counts.max() + 1)
+        explained = shown * moments.correlations * abs(moments.correlations) + (1 - shown) * self._nearness
+        explained = explained.clip(1e-3, 0.98)
+        slopes = shown * moments.products / (moments.squares.mT + 1e-12) + 1 - shown
+        likeness = explained / (1 - explained) ** 2
         surfaces = series.blocks.through(self.levels)
         self.details = Details(series.blocks, self.units, surfaces, rejected, likeness.astype("f"), slopes.astype("f"))
 
@@ -169,6 +174,12 @@ class Layers:
         bounds = Bounds.of(sample / scale)
         return Bounds(bounds.low * scale, bounds.high * scale)
 
+    @property
+    def _nearness(self) -> Array:
+        """(date, date), and 0 for a date with itself."""
+        apart = abs(self.days - self.days[:, None])
+        return np.asarray((apart > 0) / (1 + apart / CYCLE) ** 2, np.float32)
+
     def _standard(self, coarse: Array) -> Array:
         return self.units.apply(coarse * self._gains)
 
@@ -196,22 +207,32 @@ class Layers:
 
         rejected: Array = np.zeros((len(days), *levels.shape[2:]), bool) | overcast[:, None, None]
         clear, ground = shares * ~rejected[:, None], levels - self._zero
-        pairs = None if partners is None else Pairs(days, levels, partners, clear, _cover(clear, shares))
+        cover = _cover(clear, shares)
+        pairs = None if partners is None else Pairs(days, levels, partners, clear, cover)
         texture = np.sqrt((zeroed(details) ** 2).sum(axis=2) / ((details == details).sum(axis=2) + 1), dtype=np.float32)
-        for index in np.flatnonzero(~overcast).tolist() if (~overcast).sum() > 1 else []:
+        # The cloudiest come first, so that their haze is no witness against a clear date.
+        order = [index for index in np.argsort(cover, kind="stable").tolist() if not overcast[index]]
+        for index in order if len(order) > 1 else []:
             # The part of a block that has data may differ from the whole by so much.
             leeway = EDGE * (1 - shares[index]) * texture[index, :, None, None]
             if pairs and self._is_paired(index):
                 found = pairs.outliers(index, leeway, self._recorded(index))
             else:
-                close = bool(np.diff(days[max(index - 1, 0) : index + 2]).max() <= CYCLE)
-                found = transients(ground[index], neighbours_of(days, ground, clear, index), leeway, close=close)
+                around, apart = (
+                    neighbours_of(days, ground, clear, index),
+                    np.diff(days[max(index - 1, 0) : index + 2]).max(),
+                )
+                found = transients(ground[index], around, leeway, close=bool(apart <= CYCLE))
+                if len(around) > 1 and apart <= 2 * CYCLE and cover[index] < _CLOUDY:
+                    found |= haze(ground[index], around[0], around[1], leeway)
+                found |= 2 * (shares[index] * found).sum() > shares[index].sum()  # then the rest is hardly clear
             rejected[index] = found | (box_sum(found.astype(np.float32)) > 0) & (shares[index].min(axis=0) < 0.5)
+            clear[index] *= ~rejected[index]
 
         left_out = (shares * rejected[:, None]).sum(axis=(1, 2, 3)) / shares.sum(axis=(1, 2, 3))
         for day, share in zip(days.tolist(), left_out.tolist(), strict=True):
             judged = days[0] < day < days[-1] or day in self.series.days[[0, -1]]  # else another fit sees both sides
-            self.series.rejected[day] = share if judged else self.series.rejected.get(day, 0)
+            self.series.rejected[day] = max(share * judged, self.series.rejected.get(day, 0))
         return rejected
 
     def _is_paired(self, index: int) -> bool:
@@ -236,8 +257,7 @@ class Layers:
 
     def _completed(self, levels: Array) -> Array:
         """In place. A gap gets the coarse value, corrected as on the other dates and as in the blocks around it."""
-        days, apart = self.days, 1 - np.eye(len(self.days))
-        nearness = (apart / (1 + abs(days - days[:, None]) / CYCLE) ** 2).astype(np.float32)
+        days, nearness = self.days, self._nearness
         extent = self.series.survey(int(days[0])).extent
         whole = 1 if self.partners is None else extent**4  # a coarse pixel on the edge also sees ground beyond it
         for band in range(levels.shape[1]):

@@ -65,7 +65,7 @@ class Residual:
 
     def __init__(self, values: Array, whitening: Array) -> None:
         self._whitening = whitening
-        self._bright = zeroed(values).sum(axis=0) > 0
+        self.bright = zeroed(values).sum(axis=0) > 0
         self._white = self._whitened(values)
         self._square = np.einsum("brc,brc->rc", self._white, self._white)
         self.excess: Array = np.sqrt(self._square) - np.sqrt(len(values) - 1)
@@ -93,7 +93,7 @@ class Residual:
 
         bright, dark = (
             ndimage.binary_propagation(seeds & side, np.ones((3, 3)), side & (self.excess > EDGE))
-            for side in (self._bright, ~self._bright)
+            for side in (self.bright, ~self.bright)
         )
         grown: Array = bright | dark
         return grown
@@ -123,8 +123,19 @@ def transients(image: Array, neighbours: list[Array], leeway: Array | float = 0,
     clear = some_blocks(np.where(cloudy, np.nan, mean))
     residual = Residual(shrunk(mean, leeway), whitening(clear, FLOOR * spread.ravel()))
     enclosed = close & (counts.max(axis=0) > 1)
-    seeds = cloudy & residual.seeds() | enclosed & residual.seeds(image)
+    seeds = cloudy & residual.seeds() | enclosed & _spoilt(residual, image)
     return residual.patches(seeds & residual.confirmed(differences))
+
+
+def haze(image: Array, before: Array, after: Array, leeway: Array) -> Array:
+    """The same for an image with flagged clouds, most of which may be spoilt. The two around it set the measure."""
+    trend, differences = after - before, np.array([image - before, image - after])
+    if np.isnan(trend).all():
+        return np.zeros(image.shape[1:], bool)
+    matrix = whitening(some_blocks(trend - centre(trend)), FLOOR * deviation(before).ravel())
+    leeway = leeway + abs(centre(trend)) / 2 + deviation(before)  # a clear date has its own light, too
+    residual = Residual(shrunk(differences.mean(axis=0), leeway), matrix)
+    return residual.patches(_spoilt(residual, image) & residual.confirmed(differences))
 
 
 def is_overcast(image: Array, neighbours: list[Array]) -> bool:
@@ -139,6 +150,11 @@ def is_overcast(image: Array, neighbours: list[Array]) -> bool:
         each - centre(each) for each in (np.where(others == others, own, np.nan), np.where(own == own, others, np.nan))
     )
     return bool((2 * np.nansum(own * others, axis=(1, 2, 3)) < np.nansum(others**2, axis=(1, 2, 3))).all())
+
+
+def _spoilt(residual: Residual, image: Array) -> Array:
+    """Its seeds. A lone band is taken for an index, which haze and shadow only lower."""
+    return residual.seeds(image) if len(image) > 1 else residual.seeds(image) & ~residual.bright
 
 
 def _cloudy(image: Array, others: Array, spread: Array) -> Array:

@@ -70,6 +70,10 @@ class Pairs:
             beyond = mismatch - mismatch.clip(*(_around(pick, partner) - partner for pick in (np.fmin, np.fmax)))
             deviations = np.linalg.norm(np.linalg.inv(matrix), axis=1)
             seeds &= (residual.excess <= SEED) | Residual(shrunk(beyond, leeway), np.diag(1 / deviations)).seeds()
+        if len(sides) > 1:  # a wide patch, such as a shadow, stands out better in means, where misplaced ground cancels
+            wide = box_mean(zeroed(shrunk(mismatch, leeway)))
+            sample = some_blocks(np.where(np.isnan(mismatch), np.nan, wide))
+            seeds |= Residual(wide, whitening(sample, EDGE * FLOOR)).seeds() & (residual.excess > EDGE)
         if not seeds.any():
             return seeds
         others = np.arange(len(days)) != index
