@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -42,9 +43,14 @@ def test_denoise_says_one_line_when_piped(tmp_path, command):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_with_the_time_left(command):
     screen, terminal = os.openpty()
-    subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
-    shown = os.read(screen, 2**16)
-    os.close(screen), os.close(terminal)
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # Linux ends a terminal's output with an error
+            while more := os.read(screen, 2**16):
+                shown += more
+    os.close(screen)
+    assert process.returncode == 0
     assert b"100%" in shown
     assert b"0:00:00" in shown
 

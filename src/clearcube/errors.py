@@ -23,6 +23,11 @@ def in_callers_terms(text: str) -> str:
     return text if COMMAND_LINE.get() else _OPTION.sub(keyword, text)
 
 
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def band_number(index: SupportsInt) -> int:
     """What the caller calls the band of that index."""
     return int(index) + COMMAND_LINE.get()

@@ -12,15 +12,21 @@ from cyclopts import CycloptsError
 
 from clearcube.cli import demo, denoise, fuse, judging, learning, reproduce, sharpen, upscale  # noqa: F401 (each adds commands)
 from clearcube.cli.app import app
-from clearcube.errors import COMMAND_LINE, BatchError, ClearcubeError
+from clearcube.errors import COMMAND_LINE, BatchError, ClearcubeError, printable
 
 _OPEN_FILES = 4096
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A progress bar stands in for standard error, and puts such lines above itself.
+        with suppress(OSError):
+            print("clearcube: note:", printable(record.getMessage()), file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, or 1 for a refusal, 2 for wrong usage and 130 for an interruption."""
-    logger, handler = logging.getLogger("clearcube"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("clearcube: note: %(message)s"))
+    logger, handler = logging.getLogger("clearcube"), _Notes()
     logger.addHandler(handler)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill tidies up like Ctrl-C
     _allow_many_files()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from clearcube.errors import band_number
+from clearcube.errors import band_number, printable
 from clearcube.metrics import Scores, mean_scores, scores_table
 from clearcube.raster.bands import band_ranges
 
@@ -42,11 +42,6 @@ def info_text(scene: "SceneInfo", most: int | None = None) -> str:
     if more := len(scene.bands) - len(rows) + 1:
         lines.append(f"and {more} more, in `bands`")
     return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _common(values: list[float], usual: float) -> str:
