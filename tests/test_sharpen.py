@@ -22,7 +22,7 @@ from clearcube.ops.matting import Laplacian
 from clearcube.ops.observation import Observation, Placement, PointSpread
 from clearcube.ops.resampling import resize
 from clearcube.raster.scene import array_scene
-from clearcube.run.sharpening import Sharpening
+from clearcube.run.sharpening import SharpenerChoice
 from clearcube.sources.scenes import load
 
 METHODS = pytest.mark.parametrize("method", ["auto", "glp"])
@@ -59,7 +59,7 @@ def pan(cube):
 
 
 def fitted(scene, guide, mtf=None):
-    method = Sharpening("auto", mtf, None).at(Placement.spanning(guide.shape, scene.shape))
+    method = SharpenerChoice("auto", mtf, None).at(Placement.spanning(guide.shape, scene.shape))
     return method.fit([SceneInput(array_scene(each), physical=True) for each in (guide, scene)])
 
 

@@ -11,7 +11,7 @@ from clearcube.engine.budget import Progress, Resources
 from clearcube.raster import Array
 from clearcube.run.provenance import Provenance
 from clearcube.run.scenes import Paths, Restoration, Result
-from clearcube.run.sharpening import GuidedReading, Guides, Sharpening
+from clearcube.run.sharpening import GuidedReading, Guides, SharpenerChoice
 from clearcube.run.writing import Writing
 from clearcube.sources.types import AnyArray, Box, DataArray, Dataset, FilePath, Masks, Scenes, Stored
 
@@ -75,7 +75,7 @@ def sharpen(
     reading = GuidedReading(mask, nodata, variable, window, bounds, channel_axis, guide=guide)
     return Restoration(
         Provenance("sharpen", {"method": method, "mtf": mtf, "device": device}),
-        Sharpening(method, mtf, device).checked().prepare,
+        SharpenerChoice(method, mtf, device).checked().prepare,
         reading,
         Writing.parse(dtype, cog, overwrite),
         reading.guides,

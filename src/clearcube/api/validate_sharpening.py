@@ -4,7 +4,7 @@ from clearcube.api.shared import documented
 from clearcube.api.sharpen import sharpen
 from clearcube.engine.budget import Resources
 from clearcube.metrics import Scores
-from clearcube.run.sharpening import GuidedReading, Guides, Sharpening
+from clearcube.run.sharpening import GuidedReading, Guides, SharpenerChoice
 from clearcube.run.wald import wald
 from clearcube.sources.types import Box, Masks, Scenes
 
@@ -38,6 +38,6 @@ def validate_sharpening(
     Example:
         >>> ergas = clearcube.validate_sharpening(array[:, ::2, ::2], guide=array.mean(axis=0))["auto"].ergas
     """
-    sharpening, resources = Sharpening(method, mtf, device).checked(), Resources.parse(workers, memory)
+    sharpening, resources = SharpenerChoice(method, mtf, device).checked(), Resources.parse(workers, memory)
     reading = GuidedReading(mask, nodata, variable, window, bounds, channel_axis, guide=guide)
     return wald(reading.open(scene), sharpening, resources)

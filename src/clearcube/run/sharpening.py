@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
+from clearcube.errors import OptionError
 from clearcube.io.location import Location
 from clearcube.io.products import Request
 from clearcube.methods import find_method, make_method, takes
@@ -63,15 +65,17 @@ class GuidedReading(Reading):
         return SceneWithGuides(**vars(pairing.scene), pairing=pairing, own=not guides)
 
 
-class Sharpening(NamedTuple):
+class SharpenerChoice(NamedTuple):
     """The user's choice of a method, whose upscaler depends on each scene's ratio."""
 
     method: str
     mtf: float | None
     device: str | None
 
-    def checked(self) -> "Sharpening":
+    def checked(self) -> "SharpenerChoice":
         find_method("sharpen", self.method)
+        if self.mtf is not None and not isinstance(self.mtf, Real):
+            raise OptionError(f"--mtf is {self.mtf!r}; give one number, such as 0.3, or leave it out")
         check_mtf(self.mtf)
         return self
 

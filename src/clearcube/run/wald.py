@@ -20,14 +20,14 @@ from clearcube.raster import Array
 from clearcube.raster.scene import Scene, array_scene
 from clearcube.raster.window import Window
 from clearcube.run.job import Job
-from clearcube.run.sharpening import SceneWithGuides, Sharpening
+from clearcube.run.sharpening import SceneWithGuides, SharpenerChoice
 from clearcube.sources.own_guides import Merged
 
 _SIDE, _SAMPLES = 600, 2**22  # the most that is scored of a scene
 _GUIDE_SAMPLES = 2**24
 
 
-def wald(scene: SceneWithGuides, sharpening: Sharpening, resources: Resources) -> dict[str, Scores]:
+def wald(scene: SceneWithGuides, sharpening: SharpenerChoice, resources: Resources) -> dict[str, Scores]:
     """By method: the chosen one, glp and bicubic. A product with several pixel sizes has those for each."""
     if isinstance(pairing := scene.pairing, Merged):
         finest, *others = (GroupInput(SceneInput(pairing.scene, physical=True), group) for group in pairing.groups)
@@ -41,7 +41,7 @@ def wald(scene: SceneWithGuides, sharpening: Sharpening, resources: Resources) -
 
 
 def _scored(
-    guide: Input, scene: Input, placement: Placement, sharpening: Sharpening, resources: Resources
+    guide: Input, scene: Input, placement: Placement, sharpening: SharpenerChoice, resources: Resources
 ) -> dict[str, Scores]:
     """glp is told the blur of the reduction. auto must measure it again, unless the user gave it."""
     if sharpening.mtf:
@@ -65,7 +65,7 @@ def _scored(
     finer = _reduced(guide.read(under), Observation(under.shape, truth.shape, placement.between(under, window), blur))
     inputs = [array_scene(finer, guide.name), array_scene(small, f"{scene.name}, reduced")]
 
-    choices = {sharpening.method: sharpening, "glp": Sharpening("glp", blur.mtf, None)}
+    choices = {sharpening.method: sharpening, "glp": SharpenerChoice("glp", blur.mtf, None)}
     results = {name: _sharpened(inputs, choice, below, resources) for name, choice in choices.items()}
     results["bicubic"] = sensor.interpolate(filled(small.copy()))
     # The border's pixels were reduced with their mirror images, as no sensor does.
@@ -81,7 +81,7 @@ def _reduced(cube: Array, sensor: Observation) -> Array:
     return np.where(gaps, np.nan, sensor.observe(filled(cube.copy())))
 
 
-def _sharpened(inputs: list[Scene], sharpening: Sharpening, placement: Placement, resources: Resources) -> Array:
+def _sharpened(inputs: list[Scene], sharpening: SharpenerChoice, placement: Placement, resources: Resources) -> Array:
     profile = replace(inputs[1].profile, grid=inputs[0].profile.grid)
     result: Array = Job(inputs, sharpening.at(placement), {"result": profile}).arrays(resources)["result"]
     return result

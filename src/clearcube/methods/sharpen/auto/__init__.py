@@ -31,6 +31,7 @@ class AutoSharpener(Sharpener):
         pairing, pairs, lag = self.sample(inputs)
         found = register(pairs, lag)
         model = fit(pairing, pairs, found, self.mtf, self.follow_guide, self.upscaler)
-        findings = described(model.measures, scene.profile.bands, self.mtf, self.follow_guide)
+        source = "given" if self.mtf else "measured" if lag else "assumed"
+        findings = described(model.measures, scene.profile.bands, source, self.follow_guide)
         logger.warning("%s: %s", scene.name, " ".join(findings.values()))
         return replace(model, findings=findings)

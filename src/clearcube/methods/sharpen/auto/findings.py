@@ -24,7 +24,8 @@ class Measures(NamedTuple):
     """The share of the ground where the guide has a gap or disagrees with the scene."""
 
 
-def described(measures: Measures, bands: Sequence[Band], mtf: float | None, follow_guide: bool) -> dict[str, str]:
+def described(measures: Measures, bands: Sequence[Band], source: str, follow_guide: bool) -> dict[str, str]:
+    """`source` says whether the blur was "given", "measured" or "assumed"."""
     (down, across), shares = measures.shift, np.array(measures.explained)
     names = [
         " ".join((band.name or "").split())[:24] or f"band {band_number(index)}" for index, band in enumerate(bands)
@@ -46,19 +47,17 @@ def described(measures: Measures, bands: Sequence[Band], mtf: float | None, foll
     if measures.blur.skew:
         blur = "{:.2f} down and {:.2f} across".format(*(axis.mtf for axis in measures.blur.axes))
     findings = {
-        "Blur": f"The MTF at Nyquist is {blur}, as {'given' if mtf else 'measured'}.",
+        "Blur": f"The MTF at Nyquist is {blur}, as {source}.",
         "Shift": shift,
         "Explained": f"Of the finest detail, the guide explains: {explained}.",
     }
     if measures.blur.boost:
         half = measures.blur.transfer(np.array(0.5))
         findings["Blur"] += f" At half that frequency it is {half:.2f}: the scene was sharpened or resampled."
-    if measures.blur.mtf > _SHARPEST and not mtf:
+    if measures.blur.mtf > _SHARPEST and source == "measured":
         findings["Blur"] += " No sensor is that sharp: the guide is blurred, or was enlarged, and so adds little."
     if weak := np.count_nonzero(shares < LITTLE):
-        findings["Explained"] += (
-            f" Where that is under {LITTLE:.0%}, as in {weak}, a band is little more than upscaled."
-        )
+        findings["Explained"] += f" For {weak} band(s) that is under {LITTLE:.0%}: they are little more than upscaled."
     if measures.distrusted >= 0.02:
         findings["Fallback"] = (
             f"On about {measures.distrusted:.0%} of the ground the guide has a gap or disagrees with the scene, "

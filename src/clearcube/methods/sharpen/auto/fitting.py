@@ -1,24 +1,18 @@
 """All that `auto` learns from the pair itself."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from clearcube.methods.sharpen.auto.edges import Edges, locally_explained
 from clearcube.methods.sharpen.auto.findings import LITTLE, Measures
-from clearcube.methods.sharpen.auto.model import EDGE_GUIDES, RIDGE, Conditioning, Edges, Sharpening
+from clearcube.methods.sharpen.auto.model import Conditioning, Sharpening
 from clearcube.methods.sharpen.auto.noise import SceneNoise, guide_noise
 from clearcube.methods.sharpen.auto.prediction import Prediction
 from clearcube.methods.sharpen.auto.trust import Trust
 from clearcube.methods.sharpen.pairs import Pair, Pairing, detail, gathered, principal_axes
-from clearcube.methods.sharpen.registration import (
-    Registration,
-    likely_blur,
-    robust_regression,
-    usual,
-)
+from clearcube.methods.sharpen.registration import Registration, likely_blur, robust_regression
 from clearcube.methods.upscale.auto import AutoUpscaler
-from clearcube.ops.matting import misfits
 from clearcube.ops.noise import cosine_basis
 from clearcube.ops.observation import PointSpread
 from clearcube.ops.subspace import mix
@@ -66,22 +60,17 @@ def fit(
         predicted = mix(prediction.spectra, observation.observe(prediction.components(pair.guide)))
         residuals.append(pairing.unexplained(pair, np.where(levels < 0.5, np.nan, predicted)))
     whole, left = gathered(pairs, details) * trusted, gathered(pairs, list(map(detail, residuals))) * trusted
-    explained = np.maximum(1 - _power(left) / _power(whole), _locally_explained(pairs, seen, trusts)).clip(0, 1)
+    explained = np.maximum(1 - _power(left) / _power(whole), locally_explained(pairs, seen, trusts)).clip(0, 1)
     explained *= pairing.scene_units.varies
     # Where a guide in colour explains most of a few bands, the upscaler and more steps would double the time for 1%.
     shares = explained[pairing.scene_units.varies]
-    upscales = len(shares) > _FEW or len(pairing.guide_axes) < _COLOURED or bool(shares.min() < _MOST)
+    upscales = len(shares) > _FEW or len(pairing.guide_axes) < _COLOURED or bool((shares < _MOST).any())
     axes = _leading(left)
     others = whole - axes.T @ (axes @ whole) if upscales else whole
     spare_axes = _leading(others) if _power(others).sum() > 1e-3 * _power(whole).sum() else axes[:0]
 
-    smooth = [each.enlarge(mix(axes, residual)) for each, residual in zip(observations, residuals, strict=True)]
-    usable = [each.nearest(pair.usable) for each, pair in zip(observations, pairs, strict=True)]
-    edges = Edges(
-        _window_energy([pair.guide[:EDGE_GUIDES] for pair in pairs], usable),
-        _window_energy(smooth, usable),
-        int(np.clip(4 * (placement.scale - 1) * upscales, *_STEPS)),
-    )
+    steps = int(np.clip(4 * (placement.scale - 1) * upscales, *_STEPS))
+    edges = Edges.of(pairs, observations, [mix(axes, residual) for residual in residuals], steps)
     known = np.concatenate([each[~pair.scene_gaps.all(axis=0)] for pair, each in zip(pairs, trusts, strict=True)])
     measures = Measures((down, across), blur, tuple(explained.tolist()), float(1 - known.mean()))
     relevance = (2 * explained / LITTLE - 1).clip(0, 1)[:, None].astype(np.float32)
@@ -111,26 +100,6 @@ def _leading(pixels: Array) -> Array:
     return turned
 
 
-def _locally_explained(pairs: Sequence[Pair], seen: Sequence[Array], trusts: Sequence[Array]) -> Array:
-    """By gains that differ from window to window. Those fit some of anything: as much as of a guide upside down."""
-    guides = [images[:EDGE_GUIDES] for images in seen]
-    ridge, left = RIDGE * _window_energy(guides, [pair.usable for pair in pairs]), []
-    for step in (1, -1):
-        energies = [
-            np.roll(misfits(guide[:, ::step, ::step], pair.scene, ridge), (1, 1), (1, 2)) * trust
-            for pair, guide, trust in zip(pairs, guides, trusts, strict=True)
-        ]
-        left.append(gathered(pairs, energies).mean(axis=1))
-    share: Array = 1 - left[0] / (left[1] + 1e-30)
-    return share
-
-
 def _power(pixels: Array) -> Array:
     power: Array = np.einsum("bn,bn->b", pixels, pixels) / pixels.shape[1] + 1e-30
     return power
-
-
-def _window_energy(images: Sequence[Array], usable: Sequence[Array]) -> float:
-    """The usual one, of a window of 3 x 3 pixels about its mean."""
-    energies = (misfits(np.zeros_like(each[:1]), each, 1).sum(axis=0) for each in images)
-    return usual(np.concatenate([each[where] for each, where in zip(energies, usable, strict=True)]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from clearcube.methods.contract import Cell
+from clearcube.methods.sharpen.auto.edges import Edges
 from clearcube.methods.sharpen.auto.findings import Measures
 from clearcube.methods.sharpen.auto.noise import SceneNoise, denoised
 from clearcube.methods.sharpen.auto.prediction import Prediction
@@ -15,18 +16,13 @@ from clearcube.methods.sharpen.pairs import Pair, Pairing
 from clearcube.methods.upscale.auto import AutoUpscaler
 from clearcube.ops.bounds import Bounds
 from clearcube.ops.filters import box_mean
-from clearcube.ops.matting import Laplacian
 from clearcube.ops.observation import Observation, displaced
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 from clearcube.raster.window import Window
 
 REACH = 10  # of the scene's pixels
-EDGE_GUIDES = 4
-RIDGE = 0.02  # of the guide's usual energy in a window
 _RETURNS, _TOLERANCE = 4, 0.01  # contrasts
-_MARGIN = 0.9  # of the longest step that is stable
-_LIGHTEST = 1  # for the four or five windows on a pixel, each of which usually weighs 1
 
 
 @dataclass(frozen=True)
@@ -44,37 +40,6 @@ class Conditioning:
             top, left = (max(step, 0) for step in steps)
             gaps = gaps[top : top + guide.shape[1], left : left + guide.shape[2]]
         return replace(pair, guide=guide, guide_gaps=gaps)
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Of all fine images that the sensor would see alike, those that are locally affine in the guide."""
-
-    guide_energy: float
-    misfit: float
-    """Both as is usual in a window."""
-    steps: int
-
-    def change(self, images: Array, guide: Array, trust: Array | float, observation: Observation) -> Array:
-        """Chebyshev's iteration of the fourth kind. Unlike conjugate gradients, it steps alike in all cells."""
-        laplacian = Laplacian(guide[:EDGE_GUIDES], images, RIDGE * self.guide_energy, self._weigh)
-        # The projection spreads a step, so one among far heavier windows must be as short as theirs.
-        around = observation.interpolate(box_mean(observation.observe(laplacian.bound[None])))[0]
-        reach = _MARGIN * trust / np.maximum(np.maximum(laplacian.bound, around), _LIGHTEST)
-        moved, velocity = images.copy(), np.zeros_like(images)
-        for step in range(self.steps):
-            descent = observation.unseen(laplacian(moved))
-            descent *= reach * np.float32((8 * step + 4) / (2 * step + 3))
-            velocity *= (2 * step - 1) / (2 * step + 3)
-            velocity -= observation.unseen(descent)
-            moved += velocity
-        moved -= images
-        return moved
-
-    def _weigh(self, energy: Array, misfit: Array) -> Array:
-        """A window counts for less where more is to be expected, so that an edge which the guide lacks stays sharp."""
-        weight: Array = 1 / np.sqrt(np.sqrt(energy / self.guide_energy + 0.1) * (misfit / self.misfit + 0.1))
-        return weight
 
 
 @dataclass(frozen=True)
