@@ -8,6 +8,7 @@ import numpy as np
 from clearcube.methods.sharpen.pairs import Pair, detail, gathered, local_energy, principal_axes
 from clearcube.methods.sharpen.registration import usual
 from clearcube.ops.filters import box_mean, box_sum, neighbour_mean
+from clearcube.ops.matting import misfits
 from clearcube.ops.observation import Observation
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
@@ -15,6 +16,7 @@ from clearcube.raster import Array
 _COMPONENTS = 4
 _DOUBT = 6  # usual misfits: less than that is no evidence against the guide
 _GROSS = 30  # usual squares: a colour that misses the scene's by so much has lost the benefit of the doubt
+_BETTER, _RIDGE = 0.25, 0.01
 _DIFFUSIONS = 4
 _MANY = 0.15  # of the pixels around
 _NONE, _FULL = 0.25, 0.5  # the agreement from which there is any trust, and all
@@ -53,7 +55,7 @@ class Trust:
         """From 0 to 1 on the scene's grid. The agreement is like SSIM's: twice the covariance over both variances."""
         scene, predicted = mix(self.axes, pair.scene), mix(self.gains, seen) + self.offset
         plausible = local_energy(scene - predicted) < _GROSS * (self.distance + self.misfit)
-        scene, predicted = detail(scene), detail(predicted)
+        bands, scene, predicted = scene, detail(scene), detail(predicted)
         known = ~pair.scene_gaps.all(axis=0)
         covariance = box_mean(np.einsum("bij,bij->ij", scene, predicted))
         doubt = np.float32(_DOUBT * self.misfit)
@@ -63,11 +65,23 @@ class Trust:
             expected + np.minimum(local_energy(scene), expected) + doubt
         )
         distrust = ((_FULL - agreement) / (_FULL - _NONE)).clip(0, 1) * known * (pair.guide_lack < 0.5)
+        if distrust.any():
+            distrust *= _unrelated(seen[:_COMPONENTS], bands)
         # A pixel beside a false edge is in doubt too, and so is one that agrees by chance among many that do not.
         around = box_mean(box_mean(distrust), 3)
         trust: Array = 1 - np.minimum(box_sum(distrust) / 2 + np.maximum(around / _MANY - 1, 0), 1)
         trust *= 1 - pair.guide_lack
         return trust
+
+
+def _unrelated(guide: Array, scene: Array) -> Array:
+    """0 where local gains fit far better than with a displaced guide: that is a rare material, and no change."""
+    right, wrong = (
+        box_mean(box_mean(np.roll(misfits(each, scene, _RIDGE).sum(axis=0), (1, 1), (0, 1))), 2)
+        for each in (guide, np.roll(guide, (2, 2), (1, 2)))
+    )
+    unrelated: Array = ((right + 2e-9) / (_BETTER * wrong + 1e-9) - 1).clip(0, 1)
+    return unrelated
 
 
 def without_false_edges(pair: Pair, seen: Array, trust: Array, observation: Observation) -> tuple[Array, Array]:
