@@ -16,7 +16,9 @@ from clearcube.raster import Array
 _COMPONENTS = 4
 _DOUBT = 6  # usual misfits: less than that is no evidence against the guide
 _GROSS = 30  # usual squares: a colour that misses the scene's by so much has lost the benefit of the doubt
-_BETTER, _RIDGE = 0.25, 0.01
+_BETTER = 0.25  # of the misfit with a displaced guide
+_RIDGE = 0.01
+_LEAST_GAIN = 0.05  # of the prediction's
 _DIFFUSIONS = 4
 _MANY = 0.15  # of the pixels around
 _NONE, _FULL = 0.25, 0.5  # the agreement from which there is any trust, and all
@@ -66,7 +68,9 @@ class Trust:
         )
         distrust = ((_FULL - agreement) / (_FULL - _NONE)).clip(0, 1) * known * (pair.guide_lack < 0.5)
         if distrust.any():
-            distrust *= _unrelated(seen[:_COMPONENTS], bands)
+            # But the later local fit cannot undo a prediction that is all wrong.
+            gain = box_mean(covariance, 2) / (box_mean(expected, 2) + doubt)
+            distrust *= np.maximum(_unrelated(seen[:_COMPONENTS], bands), (2 - gain / _LEAST_GAIN).clip(0, 1))
         # A pixel beside a false edge is in doubt too, and so is one that agrees by chance among many that do not.
         around = box_mean(box_mean(distrust), 3)
         trust: Array = 1 - np.minimum(box_sum(distrust) / 2 + np.maximum(around / _MANY - 1, 0), 1)
