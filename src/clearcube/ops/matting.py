@@ -16,9 +16,8 @@ from scipy.sparse import dia_array
 
 from clearcube.raster import Array
 
-_RUN = 40960  # pixels
+_RUN = 20480  # pixels
 _CONDITION = 1e-4  # of a window's energy: the least ridge that single precision can factor
-_CENTRING = (np.eye(9) - 1 / 9).astype(np.float32)
 
 
 class Laplacian:
@@ -86,8 +85,9 @@ def _windows(flat: Array, run: slice, stride: int) -> Array:
     """(image, pixel, window), each window about its mean."""
     (between, step), count = flat.strides, (run.stop - run.start + 1) // 2
     view = as_strided(flat[:, run.start :], (len(flat), 3, 3, count), (between, stride * step, step, 2 * step))
-    centred: Array = _CENTRING @ view.reshape(len(flat), 9, -1)
-    return centred
+    windows: Array = view.copy().reshape(len(flat), 9, -1)
+    windows -= windows.mean(axis=1, keepdims=True)
+    return windows
 
 
 def _symmetric(halves: Array, offsets: list[int], size: int) -> dia_array:
