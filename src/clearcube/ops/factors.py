@@ -93,7 +93,7 @@ def _signal(cubes: Array, usable: Array, sigma: Array, correlation: Array) -> tu
     rotation = Rotation.of(axes[:, :rank], whitener)
     if rank == len(sigma):
         return _measured(cubes, usable, sigma, rotation, whitener), np.ones(usable.shape)
-    components, probes = (_project(matrix, sigma, cubes) for matrix in (rotation.forward, rotation.probes))
+    components, probes = np.split(_project(np.vstack([rotation.forward, rotation.probes]), sigma, cubes), [rank], 1)
     variance = max(float(_power(probes, usable).mean()), _LEAST_WHOLE)
     loadings, own_noise = _regress(cubes, usable, components, probes[:, :4])
     rotation = _spanning(loadings / sigma[:, None] - rotation.inverse * own_noise, whitener)

@@ -8,6 +8,7 @@ from typing import ClassVar
 from clearcube.errors import in_callers_terms
 from clearcube.methods.contract import Input, Tiling
 from clearcube.methods.denoise.auto import fitting
+from clearcube.methods.denoise.auto.banding import scan_angle
 from clearcube.methods.denoise.auto.diagnosis import findings
 from clearcube.methods.denoise.auto.model import Denoiser, Unchanged, WholeCube
 from clearcube.methods.denoise.auto.reference import Reference
@@ -48,6 +49,9 @@ class AutoDenoiser:
 
     def model(self, scene: Input, windows: Array, denoiser: Denoiser | None) -> WholeCube | Unchanged:
         """It also says what was found."""
+        if denoiser:
+            banding = scan_angle(denoiser.subspace, denoiser.screen, windows, denoiser.bands)
+            denoiser = replace(denoiser, banding=banding)
         found = findings(denoiser, windows, scene.profile)
         logger.warning("%s: %s", scene.name, in_callers_terms("; ".join(found.values())))
         return WholeCube(denoiser, Bounds.of(windows, scene.profile.bands), found) if denoiser else Unchanged(found)

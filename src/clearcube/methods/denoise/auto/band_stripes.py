@@ -13,6 +13,7 @@ from clearcube.raster import Array
 
 _SIGNIFICANT = 4.5  # standard errors
 _RIVAL = 0.7  # of a line's largest offset, which any other must reach to be taken in the same step
+_FAINT = 0.2  # of the noise variance: weaker stripes, in few of the bands, go with the noise
 _WITNESSES = 8  # bands it takes to tell one lone stripe from a road
 
 
@@ -64,9 +65,9 @@ class LineSurvey:
         offsets = self._offsets(striped)
         for band in np.flatnonzero(offsets.any(axis=1)):
             self.cube[band] -= self.lines.paint(offsets[band, None])[0] * ~self.unknown[band]
-        if dense.any():
-            variance = np.maximum(self.spread**2 - np.median(self.error, axis=1) ** 2, self.spread**2 / 2)
-            equalise(self.subspace, self.lines, self.cube, self.unknown, dense * variance)
+        variance = dense * np.maximum(self.spread**2 - self.error.min(axis=1) ** 2, self.spread**2 / 2)
+        if variance.max() > _FAINT or variance.mean() > _FAINT / 10:
+            equalise(self.subspace, self.lines, self.cube, self.unknown, variance)
 
     def _offsets(self, striped: Array) -> Array:
         offsets: Array = np.zeros_like(self.error)

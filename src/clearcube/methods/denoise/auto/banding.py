@@ -6,20 +6,29 @@ other lines is the sensor's.
 
 import numpy as np
 
+from clearcube.methods.denoise.auto.screening import Screen
 from clearcube.ops.lines import SHORTEST, Lines, oblique_angle
-from clearcube.ops.subspace import Subspace
+from clearcube.ops.subspace import Subspace, mix
 from clearcube.raster import Array
 
-FEWEST_COMPONENTS = 24  # a scene with fewer has none so faint that banding could fill it
+_FEWEST_COMPONENTS = 24  # a scene with fewer has none so faint that banding could fill it
 _PROMINENCE = 2.2
 _OTHER_DIRECTIONS = 30, 70, 110, 150  # degrees from the scan lines
 _MARGIN = 2  # on the scene's variance in those directions, which is measured on few lines
 _MOST = 3  # times the noise variance, in any component. It bounds the harm to a real feature that lies along the lines
 
 
-def scan_angle(subspace: Subspace, cubes: Array) -> float | None:
-    """The direction of lines in the faint components of whitened samples, which hold too little scene to mislead."""
-    faint = np.vstack([subspace.rotation(cube)[0][len(subspace.power) // 3 :] for cube in cubes])
+def scan_angle(subspace: Subspace, screen: Screen, windows: Array, bands: Array) -> float | None:
+    """The direction of lines in the faint components of a few windows, which hold too little scene to mislead."""
+    rank = len(subspace.power)
+    if not _FEWEST_COMPONENTS <= rank < len(bands):
+        return None
+    images = []
+    for window in windows[:4, bands, :128, :128]:
+        cube = np.ascontiguousarray(subspace.whiten(window))
+        subspace.fill(cube, screen(window)[1])
+        images.append(mix(subspace.rotation.forward[rank // 3 :], cube))
+    faint = np.vstack(images)
     faint -= faint.mean(axis=(1, 2), keepdims=True)
     return oblique_angle(faint / (faint.std(axis=(1, 2), keepdims=True) + 1e-6), _PROMINENCE)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from clearcube.methods.denoise.auto.banding import FEWEST_COMPONENTS, scan_angle
 from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.model import Denoiser, SpatialNoise
 from clearcube.methods.denoise.auto.reference import Reference
@@ -64,9 +63,7 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
 
     streaked = streaked_bands(subspace, subspace.whiten(excerpt))
     subspace = as_noise(subspace, streaked) if streaked.any() else subspace
-    banding = spatial = None
-    if FEWEST_COMPONENTS <= len(subspace.power) < len(bands):
-        banding = scan_angle(subspace, _filled(subspace, windows[:4], gaps[:4]))
+    spatial = None
     if len(subspace.power) == len(bands):
         spatial = SpatialNoise(_growth(subspace, _filled(subspace, windows, gaps), present))
     some, gaps = (
@@ -74,7 +71,7 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
     )
     impulses = Impulses.fit(subspace, _filled(subspace, some, gaps), gaps, prone)
     denoiser = Denoiser(
-        bands, screen, subspace, impulses, stripes, streaked, banding, spatial, _kept(subspace, present), excerpt
+        bands, screen, subspace, impulses, stripes, streaked, spatial, _kept(subspace, present), excerpt
     )
     if reference:
         denoiser = _with_known_noise(denoiser, windows, unknown, reference)

@@ -5,7 +5,7 @@ the scene's subspace, and its components change little from one line to the next
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,29 +23,30 @@ _ROUNDS, _ITERATIONS = 3, 16  # of reweighting, and of conjugate gradients in ea
 
 def equalise(subspace: Subspace, lines: Lines, cube: Array, unknown: Array, variance: Array) -> None:
     """Take the gains and offsets out of a whitened cube, in place. `variance` is roughly their effect in each band."""
+    bands = np.flatnonzero(variance)
     counts = lines.segments(np.ones((1, *cube.shape[1:]), np.float32), _SEGMENT)[0]
-    means, known = (
-        lines.segments(cube, _SEGMENT) / np.maximum(counts, 1),
-        np.ones((len(cube), *counts.shape), np.float32),
-    )
-    if unknown.any():  # filled samples carry no stripe
-        known -= lines.segments(unknown.astype(np.float32), _SEGMENT) / np.maximum(counts, 1)
+    left = lines.segments(cube, _SEGMENT) / np.maximum(counts, 1)
+    means, gaps = left[bands], unknown[bands]
+    known = np.ones_like(means)
+    if gaps.any():  # filled samples carry no stripe
+        known -= lines.segments(gaps.astype(np.float32), _SEGMENT) / np.maximum(counts, 1)
     counts *= known.mean(axis=0) / max(float(variance.max()) / _LOUDEST, 1)
-    zero = (subspace.mean / subspace.sigma).astype(np.float32)[:, None]
+    zero = (subspace.mean / subspace.sigma).astype(np.float32)[bands, None]
     # (offset or gain, band, segment, line). With each band's prior deviation in it, the unknowns have unit variance.
     design = np.stack([known, known * (means + zero[..., None])])
     size = np.sqrt((design**2 * counts).sum(axis=(2, 3)) / (counts.sum() + 1e-6)) + 1e-6
-    prior = (np.sqrt(variance) / size).astype(np.float32)[..., None]
-    found = np.zeros((2, len(cube), means.shape[2]), np.float32)
+    prior = (np.sqrt(variance[bands]) / size).astype(np.float32)[..., None]
+    found = np.zeros((2, len(bands), means.shape[2]), np.float32)
     for turn in range(_ROUNDS):
-        left = means - np.einsum("abkl,abl->bkl", design, found)
+        left[bands] = means - np.einsum("abkl,abl->bkl", design, found)
         precision = _Precision.of(subspace, left, counts, striped=not turn)
-        scores, determined = _solve(design * prior[..., None], precision, left, found / (prior + 1e-20))
+        among = replace(precision, basis=subspace.basis[bands])
+        scores, determined = _solve(design * prior[..., None], among, precision(left)[bands], found / (prior + 1e-20))
         scores = _kept_white(scores, lines.per_pixel)
         found = scores * prior
         prior *= np.sqrt(((scores**2).sum(axis=2) + 1) / (determined + 1))[..., None]  # MacKay's evidence update
     offsets, gains = found
-    cube -= (cube * lines.paint(gains) + lines.paint(offsets + gains * zero)) * ~unknown
+    cube[bands] -= (cube[bands] * lines.paint(gains) + lines.paint(offsets + gains * zero)) * ~gaps
 
 
 def _kept_white(scores: Array, per_pixel: int) -> Array:
@@ -96,10 +97,10 @@ class _Precision:
         return diagonal
 
 
-def _solve(design: Array, precision: _Precision, left: Array, start: Array) -> tuple[Array, Array]:
+def _solve(design: Array, precision: _Precision, weighted: Array, start: Array) -> tuple[Array, Array]:
     """The z that minimise |z|^2 + (m - Hz)' P (m - Hz), and how many of each band's the data determine.
 
-    `left` is m - Hz at the start. Each band's z keep a mean of 0: a gain that all lines share is the scene's.
+    `weighted` is P (m - Hz) at the start. Each band's z keep a mean of 0: a gain that all lines share is the scene's.
     """
 
     def centred(values: Array) -> Array:
@@ -107,15 +108,15 @@ def _solve(design: Array, precision: _Precision, left: Array, start: Array) -> t
         return values
 
     def gathered(means: Array) -> Array:
-        return centred(np.einsum("abkl,bkl->abl", design, precision(means)))
+        return centred(np.einsum("abkl,bkl->abl", design, means))
 
     blocks = np.einsum("abkl,cbkl->acbl", design * precision.diagonal, design).astype(np.float64)
     offsets, gains, both = blocks[0, 0] + 1, blocks[1, 1] + 1, blocks[0, 1]
     inverse = np.array([[gains, -both], [-both, offsets]]) / np.maximum(offsets * gains - both**2, offsets + gains - 1)
     inverse = inverse.astype(np.float32)
     step = _conjugate_gradients(
-        lambda z: z + gathered(np.einsum("abkl,abl->bkl", design, z)),
-        gathered(left) - start,
+        lambda z: z + gathered(precision(np.einsum("abkl,abl->bkl", design, z))),
+        gathered(weighted) - start,
         lambda z: centred(np.einsum("acbl,cbl->abl", inverse, z)),
     )
     return start + step, np.maximum(1 - np.einsum("aabl->abl", inverse), 0).sum(axis=2)

@@ -40,14 +40,14 @@ class Denoiser:
     stripes: tuple[Stripes, ...]
     streaked: Array
     """Bands whose noise is mostly streaks."""
-    banding: float | None
-    """Its angle."""
     spatial: SpatialNoise | None
     kept: float
     """The share of the noise that stays, with whatever signal is too faint to be told from it."""
     excerpt: Array
     """(band, row, column): bits of the whitened sample from all over the scene, without faults. NaN is nodata."""
     strength: float = 1
+    banding: float | None = None
+    """Its angle."""
 
     def repair(self, values: Array, unknown: Array) -> Array:
         """Its bands, whitened, without gaps, impulses and stripes. The impulses are added to `unknown`."""
