@@ -16,6 +16,7 @@ _FEWEST_QUIET = 8  # eigenvalues that must agree, to be taken for noise
 _UNEVEN = 0.35  # the deviation of the noise level's logarithm from which pixels are weighted by it
 # Blurred noise, and the noise of whole pixels, over that of the finest detail. Only filled samples give less.
 _LEAST_BLURRED, _LEAST_WHOLE = 0.65, 0.85
+_GAPPY = 0.7  # of a band's pixels. With fewer, the first model is only there to fill the rest
 _LEAST_POWER = 0.02
 _SINGLE_PRECISION_LIMIT = 2e3  # of a band's variance over its noise variance
 _BLUR = np.outer([1, 2, 1], [1, 2, 1]).ravel() / 6
@@ -47,17 +48,20 @@ def improve(subspace: Subspace, cubes: Array, gaps: Array, *, trust_fill: bool) 
     weights = usable.reshape(len(cubes), -1, 1) / np.float32(usable.sum())
     centre = (cubes.reshape(len(cubes), bands, -1) @ weights).sum(axis=(0, 2))
     cubes -= centre[:, None, None]
-    found = estimate(cubes, usable)
+    found = estimate(cubes, usable, rough=not trust_fill and bool(share.min() < _GAPPY))
     correction = np.minimum(1 / (stretch * np.sqrt(share)), 1)  # filled samples have no noise, and stretched ones more
     mean, sigma = subspace.mean + subspace.sigma * centre, subspace.sigma * found.sigma * correction
     return Subspace.of(mean, sigma, found.basis * np.sqrt(found.power) / correction[:, None], found.whitener)
 
 
-def estimate(cubes: Array, usable: Array) -> Subspace:
+def estimate(cubes: Array, usable: Array, *, rough: bool = False) -> Subspace:
     """The subspace of the usable pixels of centred samples. The other pixels hold a smooth fill."""
     covariance = detail_noise(cubes, usable)
     correlation, cubes = normalised(covariance), cubes if usable.all() else cubes * usable[:, None]
-    found, level = _signal(cubes, usable, np.sqrt(covariance.diagonal()), correlation)
+    sigma = np.sqrt(covariance.diagonal())
+    if rough:
+        return outline(cubes, usable, sigma, decorrelator(correlation))
+    found, level = _signal(cubes, usable, sigma, correlation)
     if np.log(level[usable]).std() < _UNEVEN:
         return found
     # Quiet areas show components that noisy ones would hide.
@@ -75,14 +79,13 @@ def above_noise(cubes: Array, usable: Array, covariance: Array, between_pixels: 
     return _measured(cubes, usable, sigma, Rotation.of(axes[:, :rank], whitener), whitener)
 
 
-def outline(cubes: Array, usable: Array, units: Subspace) -> Subspace:
-    """A quick subspace of centred samples that `units` whitened, with the same noise."""
-    sigma = np.ones(len(units.sigma))
-    strength, axes, samples = _blurred_components(cubes * usable[:, None], usable, sigma, units.whitener)
+def outline(cubes: Array, usable: Array, sigma: Array, whitener: Array | None) -> Subspace:
+    """A quick subspace of centred samples in about that noise. Their other pixels are 0."""
+    strength, axes, samples = _blurred_components(cubes, usable, sigma, whitener)
     floor, rank = _noise_floor(strength, samples)
     # Blurring raises the variance of a smooth component 7 times.
-    loadings = Rotation.of(axes[:, :rank], units.whitener).inverse * np.sqrt(np.maximum(strength[:rank] - floor, 0) / 7)
-    return Subspace.of(units.mean, units.sigma, loadings, units.whitener)
+    loadings = Rotation.of(axes[:, :rank], whitener).inverse * np.sqrt(np.maximum(strength[:rank] - floor, 0) / 7)
+    return Subspace.of(np.zeros_like(sigma), sigma, loadings, whitener)
 
 
 def _signal(cubes: Array, usable: Array, sigma: Array, correlation: Array) -> tuple[Subspace, Array]:

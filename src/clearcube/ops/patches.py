@@ -116,12 +116,15 @@ class _Patches:
         rows: Array = self.runs.take(corners[..., None] + self.offsets, axis=0)
         return rows.reshape(*corners.shape, -1)
 
+    def _whiten(self, columns: Array) -> Array:
+        whitened: Array = self.whitener.astype(columns.dtype) @ columns.reshape(len(self.whitener), -1)
+        return whitened.reshape(columns.shape)
+
     def reduced(self, corners: Array, dimensions: int) -> Array:
         """The whitened patches' leading principal components."""
         some = self.read(corners[scattered(len(corners), 4000)])
         some -= some.mean(axis=0)
-        whitener = np.kron(self.whitener, np.eye(len(self.images))).astype(some.dtype)
-        axes = whitener @ np.linalg.eigh(whitener @ (some.T @ some) @ whitener)[1][:, ::-1][:, :dimensions]
+        axes = self._whiten(np.linalg.eigh(self._whiten(self._whiten(some.T @ some).T))[1][:, ::-1][:, :dimensions])
         return np.vstack([self.read(part) @ axes for part in np.array_split(corners, len(corners) // 1024 + 1)])
 
     def add(self, corners: Array, estimates: Array, weights: Array) -> None:

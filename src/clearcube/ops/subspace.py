@@ -11,7 +11,7 @@ from clearcube.raster import Array
 
 MANY_BANDS = 16  # from here on, the other bands tell a band's signal from its noise
 _PROBES = 16
-_FILL_TOLERANCE = 0.03  # in noise variances
+_FILL_TOLERANCE = 0.1  # in noise variances
 
 
 class Rotation(NamedTuple):
@@ -119,23 +119,26 @@ class Subspace:
         if not len(self.power):
             return
         known = 1 - gaps.sum(axis=0, dtype=np.uint16).astype(np.float32) / len(whitened)
-        starved = known < (0.5 if len(whitened) >= MANY_BANDS else 1)
+        sparse = known < (0.5 if len(whitened) >= MANY_BANDS else 1)
         some = np.flatnonzero(known < 1)
-        pixels = slice(None) if starved.any() or len(some) > len(known) / 10 else some
+        pixels = slice(None) if sparse.any() or len(some) > len(known) / 10 else some
         gaps, known, seen = gaps[:, pixels], known[pixels], self.project(spectra[:, pixels])
         components = seen.copy()
+        # Where components are nearly as many as bands, the missing ones weigh so little that a small error is large.
+        tolerance = _FILL_TOLERANCE * (1.03 - len(self.power) / len(whitened))
 
         def solve(chosen: Array, target: Array, power: Array) -> None:
             places = np.flatnonzero(chosen)
-            components[:, places] = _solve(self.basis[bands], gaps.take(places, 1), target.take(places, 1), power)
+            some_gaps, target = gaps.take(places, 1), target.take(places, 1)
+            components[:, places] = _solve(self.basis[bands], some_gaps, target, power, tolerance)
 
         solve((known > 0) & (known < 1), seen, self.power)
-        if starved.any():
+        if sparse.any():
             weight = known**4
             around = neighbour_mean(components.reshape(-1, *unknown.shape[1:]), weight.reshape(unknown.shape[1:]))
             around = around.reshape(seen.shape)
             roughness = np.maximum((components - around) ** 2 @ weight / max(weight.sum(), 1e-6) - 1, 0.05)
-            solve(starved & (known > 0), seen + around / roughness[:, None], roughness)
+            solve(sparse & (known > 0), seen + around / roughness[:, None], roughness)
             np.copyto(components, around, where=known == 0)
         predicted = self.basis[bands] @ components
         # Across a long run of missing bands, small faults of the model can grow without bound.
@@ -152,7 +155,7 @@ def mix(matrix: Array, cube: Array) -> Array:
     return product.reshape(len(matrix), *cube.shape[1:])
 
 
-def _solve(basis: Array, gaps: Array, target: Array, power: Array) -> Array:
+def _solve(basis: Array, gaps: Array, target: Array, power: Array, tolerance: float) -> Array:
     """Per pixel, solve (1 + 1 / power - basis' gaps basis) x = target, by preconditioned conjugate gradients."""
     diagonal = (1 + 1 / power)[:, None]
     weight = gaps.astype(np.float32)
@@ -173,7 +176,7 @@ def _solve(basis: Array, gaps: Array, target: Array, power: Array) -> Array:
         scaled = residual * inverse
         error, previous = np.einsum("kp,kp->p", residual, scaled), error
         direction = scaled + error / (previous + 1e-20) * direction
-        unsolved = np.flatnonzero(error > _FILL_TOLERANCE)
+        unsolved = np.flatnonzero(error > tolerance)
         if len(unsolved) <= len(pixels) // 2:
             result[:, pixels] = solution
             state: tuple[Array, ...] = pixels, solution, residual, direction, error, weight, inverse

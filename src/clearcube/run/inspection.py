@@ -66,7 +66,7 @@ def findings_in(scene: Scene) -> tuple[dict[int, Diagnosis], SceneNoise | None]:
     with tuned_for_cells():
         windows = AutoDenoiser().sample(SceneInput(scene))
         denoiser = fitting.fit(windows)
-        return diagnose(denoiser, windows), scene_noise(denoiser) if denoiser else None
+        return diagnose(denoiser), scene_noise(denoiser) if denoiser else None
 
 
 def inspect(source: Scene, resources: Resources) -> SceneInfo:

@@ -52,7 +52,7 @@ class AutoDenoiser:
         if denoiser:
             banding = scan_angle(denoiser.subspace, denoiser.screen, windows, denoiser.bands)
             denoiser = replace(denoiser, banding=banding)
-        found = findings(denoiser, windows, scene.profile)
+        found = findings(denoiser, scene.profile)
         logger.warning("%s: %s", scene.name, in_callers_terms("; ".join(found.values())))
         return WholeCube(denoiser, Bounds.of(windows, scene.profile.bands), found) if denoiser else Unchanged(found)
 

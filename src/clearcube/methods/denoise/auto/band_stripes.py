@@ -12,9 +12,9 @@ from clearcube.ops.subspace import Subspace
 from clearcube.raster import Array
 
 _SIGNIFICANT = 4.5  # standard errors
-_RIVAL = 0.7  # of a line's largest offset, which any other must reach to be taken in the same step
+_SAME_STEP = 0.7  # of a line's largest offset, which any other must reach to be taken in the same step
 _FAINT = 0.2  # of the noise variance: weaker stripes, in few of the bands, go with the noise
-_WITNESSES = 8  # bands it takes to tell one lone stripe from a road
+_ENOUGH_BANDS = 8  # bands it takes to tell one lone stripe from a road
 
 
 class LineSurvey:
@@ -38,7 +38,7 @@ class LineSurvey:
         plain = self.subspace.residual(means) / self.subspace.precision[:, None, None]
         plain -= running_median(plain, self.lines.per_pixel)
         thirds = plain * self.seen / np.maximum(self.known, 1e-3)  # filled samples carry no stripe
-        if not self.whole.all():  # a third without data takes the word of the other two
+        if not self.whole.all():  # a third without data gets the mean of the other two
             thirds = np.where(self.seen, thirds, thirds.sum(axis=1, keepdims=True) / 2) * self.enough[:, None]
         length = np.sqrt(np.maximum(self.counts.sum(axis=1), 1))
         contrast = np.where(self.whole, (thirds[:, 0] - thirds[:, 2]) * length / 6**0.5, np.nan)
@@ -84,7 +84,7 @@ class LineSurvey:
                 break
         # A line that stands out in many bands is a road, unless there are many like it.
         count = np.count_nonzero(offsets, axis=0)
-        broad = (count > max(len(offsets) / 4, 2 + 3 * np.median(count))) & (len(offsets) >= _WITNESSES)
+        broad = (count > max(len(offsets) / 4, 2 + 3 * np.median(count))) & (len(offsets) >= _ENOUGH_BANDS)
         if broad.mean() > 0.04:
             offsets[:, broad] *= striped[:, None]
             broad[:] = False
@@ -95,7 +95,7 @@ class LineSurvey:
     def _strong_offsets(self, striped: Array, start: Array) -> Array:
         """Improve on the offsets last measured. A stripe shows in other bands too, so each line's largest go first."""
         threshold = np.maximum(_SIGNIFICANT * self.error, 3.5 * self.spread[:, None])
-        threshold[~striped & (len(start) < _WITNESSES)] = np.inf
+        threshold[~striped & (len(start) < _ENOUGH_BANDS)] = np.inf
         some = np.flatnonzero(((abs(lasting(self.thirds)) > threshold) | (start != 0)).any(axis=0))
         offsets, thirds, threshold = start.copy(), self.thirds.take(some, 2), threshold.take(some, 1)
         found = start = start.take(some, 1)
@@ -105,7 +105,7 @@ class LineSurvey:
             left = thirds - (self.subspace.residual(found - start) / precision)[:, None]
             steady = lasting(left + found[:, None])
             largest = (abs(steady - found) / error).max(axis=0) * error
-            wanted = abs(steady) > np.maximum(threshold, (found == 0) * _RIVAL * largest)
+            wanted = abs(steady) > np.maximum(threshold, (found == 0) * _SAME_STEP * largest)
             # Bands that predict each other would overshoot together, so each line goes only as far as helps it.
             step = wanted * (steady - found)
             curvature = (step * self.subspace.residual(step)).sum(axis=0) + 1e-12

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from clearcube.methods.denoise.auto.model import Denoiser
-from clearcube.methods.denoise.auto.screening import dead_lines
 from clearcube.ops.spatial_noise import patch_covariance
 from clearcube.raster import Array
 from clearcube.raster.profile import Profile
@@ -24,7 +23,7 @@ class Diagnosis(NamedTuple):
     faults: tuple[str, ...] = ()
 
 
-def diagnose(model: Denoiser | None, windows: Array) -> dict[int, Diagnosis]:
+def diagnose(model: Denoiser | None) -> dict[int, Diagnosis]:
     """By band, for those that can be measured."""
     if not model:
         return {}
@@ -36,10 +35,9 @@ def diagnose(model: Denoiser | None, windows: Array) -> dict[int, Diagnosis]:
         if stripes.shared:
             # Stripes show where they rival the noise, and are not lost in the scene's own contrast.
             striped |= (stripes.shared.deviation / subspace.sigma) ** 2 > np.maximum(0.5, signal / 400)
-    dead = np.any([dead_lines(window[model.bands]).any(axis=(1, 2)) for window in windows], axis=0)
     stuck = np.array([len(model.screen.stuck.get(place, ())) for place in range(count)])
     # A dead line's value is a stuck one too.
-    faults = {"striped": striped, "dead lines": dead, "impulses": model.impulses.prone | (stuck > dead)}
+    faults = {"striped": striped, "dead lines": model.dead, "impulses": model.impulses.prone | (stuck > model.dead)}
     return {
         int(band): Diagnosis(
             float(subspace.sigma[place]),
@@ -75,11 +73,11 @@ def scene_noise(model: Denoiser) -> SceneNoise:
     )
 
 
-def findings(model: Denoiser | None, windows: Array, profile: Profile) -> dict[str, str]:
+def findings(model: Denoiser | None, profile: Profile) -> dict[str, str]:
     """What was found and what goes, by title, in words that can be joined into one line."""
     if not model:
         return {"Noise": "has no noise, or too few pixels to measure it, so nothing is changed"}
-    bands, shape = diagnose(model, windows), scene_noise(model)
+    bands, shape = diagnose(model), scene_noise(model)
     noise = np.median([(found.noise or 0) * abs(profile.bands[band].scale) for band, found in bands.items()])
     snr = float(np.median([found.snr or 0 for found in bands.values()]))
     traits = {

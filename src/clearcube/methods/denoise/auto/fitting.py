@@ -10,7 +10,7 @@ import numpy as np
 from clearcube.methods.denoise.auto.impulses import Impulses
 from clearcube.methods.denoise.auto.model import Denoiser, SpatialNoise
 from clearcube.methods.denoise.auto.reference import Reference
-from clearcube.methods.denoise.auto.screening import Screen
+from clearcube.methods.denoise.auto.screening import Screen, dead_lines
 from clearcube.methods.denoise.auto.streaks import as_noise, streaked_bands
 from clearcube.methods.denoise.auto.stripes import Stripes, find_and_remove
 from clearcube.ops.factors import above_noise, improve
@@ -63,6 +63,9 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
 
     streaked = streaked_bands(subspace, subspace.whiten(excerpt))
     subspace = as_noise(subspace, streaked) if streaked.any() else subspace
+    dead = np.asarray(unknown.any(axis=(0, 2, 3)))
+    if dead.any():
+        dead[dead] = np.any([dead_lines(window)[dead].any(axis=(1, 2)) for window in windows], axis=0)
     spatial = None
     if len(subspace.power) == len(bands):
         spatial = SpatialNoise(_growth(subspace, _filled(subspace, windows, gaps), present))
@@ -71,7 +74,7 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
     )
     impulses = Impulses.fit(subspace, _filled(subspace, some, gaps), gaps, prone)
     denoiser = Denoiser(
-        bands, screen, subspace, impulses, stripes, streaked, spatial, _kept(subspace, present), excerpt
+        bands, screen, subspace, impulses, stripes, dead, streaked, spatial, _kept(subspace, present), excerpt
     )
     if reference:
         denoiser = _with_known_noise(denoiser, windows, unknown, reference)

@@ -38,6 +38,8 @@ class Denoiser:
     subspace: Subspace
     impulses: Impulses
     stripes: tuple[Stripes, ...]
+    dead: Array
+    """Bands with dead lines in the sample."""
     streaked: Array
     """Bands whose noise is mostly streaks."""
     spatial: SpatialNoise | None

@@ -32,7 +32,7 @@ def _spare_patches(scores: Array) -> None:
     pixels, share = _significance(sums, 9, _HIGHEST_BAR)
     spectra = share * sums.reshape(bands, -1)[:, pixels] / 9
     row, column = np.divmod(pixels, columns)
-    for down, right in np.ndindex(3, 3):
+    for down, right in np.ndindex(3, 3) if len(pixels) else ():
         beside = (row + down - 1).clip(0, rows - 1) * columns + (column + right - 1).clip(0, columns - 1)
         member = np.einsum("bp,bp->p", flat[:, beside] - spectra / 2, spectra) > 0
         flat[:, beside[member]] *= 1 - share[:, member]
@@ -67,7 +67,8 @@ def _significance(sums: Array, count: int, highest_bar: float) -> tuple[Array, A
     # energy with a chance under exp(-12), by the bound of Laurent and Massart for sums that overlap so.
     energy, limit = np.einsum("bp,bp->p", narrow, narrow), bands + 2 * (12 * 19 / 9 * bands) ** 0.5 + 2 * 12 * 3
     score = np.maximum(narrow.max(axis=0) / _SIGNIFICANT, np.sqrt(np.maximum(energy - bands, 0) / (limit - bands)))
-    tail = np.quantile(score[scattered(len(score), 10_000)], 0.99)
+    ordered = np.sort(score[:: len(score) // 20_000 * 2 + 1])
+    tail = ordered[int(0.99 * (len(ordered) - 1))]
     pixels = np.flatnonzero(score > np.clip(_ABOVE_TAIL * tail, 1, highest_bar))
     narrow = np.maximum(narrow.take(pixels, axis=1) / _FLANK, 1)
     return pixels, np.maximum(1 - narrow**-4, 1 - limit / energy[pixels])

@@ -74,28 +74,28 @@ class Screen:
             )
             faulty[bands] |= hit & ~(plateaus(cube[bands], 5) | fill)
         held = plateaus(cube, 3)
-        doubtful = np.flatnonzero(self.coarse & held.any(axis=(1, 2)))
-        held[doubtful] = plateaus(cube[doubtful], 7)
+        coarse = np.flatnonzero(self.coarse & held.any(axis=(1, 2)))
+        held[coarse] = plateaus(cube[coarse], 7)
         if self.ceilings:
             ceilings = np.array([self.ceilings.get(band, np.nan) for band in range(len(cube))], cube.dtype)
             saturated = cube == ceilings[:, None, None]
-            held |= _in_company(saturated)
+            held |= _touching(saturated)
         held[:, fill] = True
         held &= ~faulty
         reach = np.fmax(np.fmax.reduce(cube, axis=(1, 2)), -np.fmin.reduce(cube, axis=(1, 2)))
         for band in np.flatnonzero(reach > self.limit):
             absurd = abs(cube[band, None]) > self.limit[band]
             faulty[band] |= absurd[0]
-            held[band] |= _in_company(absurd)[0]
+            held[band] |= _touching(absurd)[0]
         faulty |= held
         faulty |= np.isnan(cube)
         return held, faulty
 
 
-def _in_company(flags: Array) -> Array:
+def _touching(flags: Array) -> Array:
     """The flagged samples that have a flagged neighbour. A lone one may be an impulse."""
-    company: Array = flags & (sum_of_three(box_sum(flags.view(np.uint8)), 0) > 1)
-    return company
+    touching: Array = flags & (sum_of_three(box_sum(flags.view(np.uint8)), 0) > 1)
+    return touching
 
 
 def _frequent_values(ordered: Array) -> list[tuple[int, float, int]]:

@@ -113,9 +113,9 @@ def _regress(subspace: Subspace, details: Array, unmix: Array, lines: Lines) -> 
         for part in (slice(None), first, ~first)
     )
     detail = np.vecdot(subspace.basis @ (pixels @ pixels.T), subspace.basis) / (patterns**2).sum(axis=1).mean()
-    doubt = np.maximum(((one - other) ** 2).sum(axis=1), 0.004 * (len(unmix) + 1) * detail)
-    trusted: Array = spectra * np.maximum(1 - (doubt / ((spectra**2).sum(axis=1) + 1e-20)) ** 2, 0)[:, None]
-    return trusted
+    error = np.maximum(((one - other) ** 2).sum(axis=1), 0.004 * (len(unmix) + 1) * detail)
+    shrunk: Array = spectra * np.maximum(1 - (error / ((spectra**2).sum(axis=1) + 1e-20)) ** 2, 0)[:, None]
+    return shrunk
 
 
 def _pixels(samples: Array) -> Array:

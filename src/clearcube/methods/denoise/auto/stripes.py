@@ -29,10 +29,6 @@ class Stripes:
     def found(self) -> bool:
         return bool(self.shared or self.striped.any())
 
-    def with_evidence(self, surveys: Sequence[LineSurvey]) -> "Stripes":
-        striped, dense = striped_bands(np.dstack([survey.scores for survey in surveys]), surveys[0].lines.per_pixel)
-        return replace(self, striped=self.striped | striped, dense=self.dense | dense)
-
     def remove(self, subspace: Subspace, cube: Array, unknown: Array) -> None:
         """Level the lines of a whitened cube, in place."""
         lines = Lines(cube.shape, self.angle)
@@ -60,26 +56,31 @@ def find_and_remove(
 
 
 def _update(
-    stripes: Stripes, subspace: Subspace, cubes: Array, unknown: Array, components: Array, *, again: bool
+    known: Stripes, subspace: Subspace, cubes: Array, unknown: Array, components: Array, *, again: bool
 ) -> Stripes:
-    lines = Lines(cubes.shape, stripes.angle)
+    lines = Lines(cubes.shape, known.angle)
     if not lines.measurable:
-        return stripes
-    show = not (stripes.shared or (stripes.found and again)) and show_stripes(components, lines)
-    surveys = [LineSurvey(subspace, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
-    model = subspace
-    if lines.axis and not again and (show or stripes.with_evidence(surveys).dense.any()):
+        return known
+    show = not (known.shared or (known.found and again)) and show_stripes(components, lines)
+
+    def survey(model: Subspace) -> tuple[list[LineSurvey], Stripes]:
+        surveys = [LineSurvey(model, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
+        striped, dense = striped_bands(np.dstack([each.scores for each in surveys]), lines.per_pixel)
+        return surveys, replace(known, striped=known.striped | striped, dense=known.dense | dense)
+
+    model, first = subspace, bool(lines.axis and not again)
+    surveys, stripes = ([], known) if show and first else survey(model)
+    if first and (show or stripes.dense.any()):
         # The subspace has taken stripes for signal. One that is learnt within the lines cannot have.
         model = _within_lines(subspace, cubes, components, unknown, lines)
-        surveys = [LineSurvey(model, lines, *pair) for pair in zip(cubes, unknown, strict=True)]
+        surveys, stripes = survey(model)
     elif show:
         stripes = replace(stripes, shared=SharedStripes.fit(subspace, components, lines))
-    stripes = stripes.with_evidence(surveys)
-    for survey in surveys if stripes.found else ():
+    for each in surveys if stripes.found else ():
         if lines.axis and not stripes.shared:
-            survey.level(stripes.striped, stripes.dense)
+            each.level(stripes.striped, stripes.dense)
         else:
-            stripes.remove(model, survey.cube, survey.unknown)
+            stripes.remove(model, each.cube, each.unknown)
     if model is not subspace:  # what still shows has the scene's own spectra
         components = np.stack([model.project(cube) for cube in cubes])
         if show_stripes(components, lines):
@@ -97,7 +98,10 @@ def _within_lines(subspace: Subspace, cubes: Array, components: Array, unknown: 
     own, common = products @ np.linalg.inv(gram), products.sum(axis=(0, 1)) @ np.linalg.inv(gram.sum(axis=(0, 1)))
     own[..., :-1] -= common[:, :-1]
     values -= own @ leading
-    return outline(values.transpose(np.argsort(order)), np.asarray(~unknown.all(axis=1)), subspace)
+    values, usable = values.transpose(np.argsort(order)), np.asarray(~unknown.all(axis=1))
+    values *= usable[:, None]
+    found = outline(values, usable, np.ones(len(subspace.sigma)), subspace.whitener)
+    return replace(found, mean=subspace.mean, sigma=subspace.sigma)
 
 
 def _oblique(subspace: Subspace, cubes: Array, components: Array) -> list[float]:

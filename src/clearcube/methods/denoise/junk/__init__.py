@@ -52,7 +52,7 @@ class BandRestorer:
         (scene,) = inputs
         named, windows = Named.of(scene, self.bands, self.guides), self.cube.sample(scene)
         denoiser = self.cube.denoiser(windows)
-        junk, guides = choose(named, diagnose(denoiser, windows))
+        junk, guides = choose(named, diagnose(denoiser))
         others = self.cube.model(scene, windows, denoiser) if self.whole else Unchanged()
         for band in sorted(set(named.bands or ()) - set(junk)):
             logger.warning("%s: band %d is empty or constant, and stays as it is", scene.name, band_number(band))

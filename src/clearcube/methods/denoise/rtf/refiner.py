@@ -16,7 +16,7 @@ from clearcube.raster import Array
 _SIMULATIONS = 6
 _PATCHES, _SIDE = 15, 24  # from each simulation
 _MOST_GAIN = 4
-_TRIAL_PIXELS = 20_000
+_RISK_PIXELS = 20_000
 _LONGEST_RUN, _GUIDES = 12, 32
 _FAINT = 0.002  # of the noise variance: the signal that a residual is taken to hold where none can be measured
 _LEAST_SCALE = 0.1
@@ -80,7 +80,7 @@ def _scales(refiner: FieldRefiner, sample: Sample, random: np.random.Generator) 
     """The gains that minimise Stein's unbiased estimate of the error, as no simulation is quite like the real band."""
     gained, power = np.zeros((2, len(sample.junk)))
     windows = zip(sample.residuals, sample.cubes, sample.usable, strict=True)
-    for residuals, cube, usable in islice(windows, max(_TRIAL_PIXELS // sample.usable[0].size, 1)):
+    for residuals, cube, usable in islice(windows, max(_RISK_PIXELS // sample.usable[0].size, 1)):
         nudge = random.choice(np.array([-0.3, 0.3], np.float32), residuals.shape) * usable
         plain, nudged = (refiner(residuals * usable + shift, cube, usable) for shift in (0, nudge))
         gained += (residuals * usable * plain - nudge * (nudged - plain) / 0.3**2).sum(axis=(1, 2))
