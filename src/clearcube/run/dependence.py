@@ -22,7 +22,7 @@ class Dependence:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self._fine = cache(lambda day: _digests(("fine", day), inputs.fine[day], inputs.scenes[day].files))
-        self._coarse = cache(lambda day: _digests(("coarse", day), inputs.coarse[day], inputs.coarse_files(day)))
+        self._coarse = cache(lambda day: _digests(("coarse", day), inputs.coarse[day], inputs.coarse_files[day]))
         self._masks = [(mask.day, _digests(("mask", mask.day), [mask.source], mask.files)) for mask in inputs.masks]
         profile, blocks = inputs.model.profile, inputs.series.blocks
         self._common = _digest(profile.grid, profile.bands, profile.encoding, blocks.shape, blocks.nodes.tobytes())

@@ -93,7 +93,7 @@ class Fusion:
         with output_folders([] if out is None else [out.parent if is_cube else out]):
             pages = [Target.for_page(report)] if report else []
             if out is None:
-                check_targets(pages, self._files, overwrite=overwrite)
+                check_targets(pages, self.inputs.files, overwrite=overwrite)
                 results = self._to_arrays(days, profiles := self._profiles(masks=False))
                 self._review(results, profiles, report, validated)
                 return series_like(inputs.given, results, profiles, inputs.reading.variable)
@@ -103,7 +103,7 @@ class Fusion:
                 self._review(results, profiles, report, validated)
                 return results[FUSED]
             check_targets(
-                [target := Target.for_scene(out, cog=self.writing.cog), *pages], self._files, overwrite=overwrite
+                [target := Target.for_scene(out, cog=self.writing.cog), *pages], self.inputs.files, overwrite=overwrite
             )
             profiles = self._profiles(masks=False)
             stamped = {name: self._history.stamped(profile) for name, profile in profiles.items()}
@@ -133,7 +133,7 @@ class Fusion:
         stems = {day: [f"{name}_{day}" for name in profiles] for day in days}
         targets = {stem: Target.for_scene(folder / f"{stem}.{suffix}", cog=cog) for day in days for stem in stems[day]}
         ours = set(filter(ledger.has, targets.values()))
-        check_targets([*targets.values(), *pages], self._files, overwrite=overwrite, ours=ours)
+        check_targets([*targets.values(), *pages], self.inputs.files, overwrite=overwrite, ours=ours)
         missing = [day for day in days if not all(ledger.is_current(targets[stem]) for stem in stems[day])]
         if kept := len(days) - len(missing):
             logger.warning("%s: keeping the %d result(s) of an earlier run", folder, kept)
@@ -228,10 +228,6 @@ class Fusion:
     @cached_property
     def _neighbours(self) -> Callable[[int], Neighbours]:
         return cache(self.inputs.series.neighbours)
-
-    @cached_property
-    def _files(self) -> list[str]:
-        return self.inputs.files
 
     @cached_property
     def _history(self) -> Provenance:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -79,15 +79,17 @@ class Inputs:
             "mask": f"given{''.join(endings)}" if self.masks else None,
         }
 
-    @property
+    @cached_property
     def files(self) -> list[str]:
         """Those that no output may replace."""
         files = [name for scene in self.scenes.values() for name in scene.files]
         files += [name for mask in self.masks for name in mask.files]
-        return files + [name for day in self.coarse for name in self.coarse_files(day)]
+        return files + [name for names in self.coarse_files.values() for name in names]
 
-    def coarse_files(self, day: int) -> list[str]:
-        return [name for source in self.coarse[day] if is_path(source) for name in files_of(source)]
+    @cached_property
+    def coarse_files(self) -> dict[int, list[str]]:
+        paths = {day: [source for source in sources if is_path(source)] for day, sources in self.coarse.items()}
+        return {day: [name for path in each for name in files_of(path)] for day, each in paths.items()}
 
 
 def open_series(

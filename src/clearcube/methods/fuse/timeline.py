@@ -50,7 +50,7 @@ class Timeline:
 
     def is_dense(self, day: int) -> bool:
         """Whether so many images lie near the day that they check each other."""
-        return len(self._near(day)) > _LASTING
+        return bool((abs(self.days - day) < CYCLE).sum() > _LASTING)
 
     def _sides(self, day: int) -> tuple[list[int], list[int]]:
         """The images before and after the day, the nearest first."""
@@ -65,6 +65,8 @@ class Timeline:
     def _estimate(self, day: int) -> Array:
         """The ground on any day: smoothed in time if there are enough images near, and else interpolated."""
         place, image, outliers = int(self.days.searchsorted(day)), None, np.array(False)
+        if self.is_dense(day) and (quiet := self._quiet(day)) is not None:
+            return quiet
         if len(near := self._near(day)) > _LASTING:
             image, outliers = _smoothed(self.days[near], np.stack([self._clear(each) for each in near]), day)
         elif day in self.days and np.isnan(image := self._clear(place)).all():
@@ -79,6 +81,15 @@ class Timeline:
         order = sorted(images)
         between = interpolated(np.stack([images[place] for place in order]), self.days[order], day)
         return between if image is None else np.where(np.isnan(image), between + filled(image - between), image)
+
+    def _quiet(self, day: int) -> Array | None:
+        """The day's image, if the nearest three are whole and in line. Then there is nothing to smooth or to reject."""
+        places = np.sort(np.argsort(abs(self.days - day), kind="stable")[:3])
+        first, middle, last = images = np.stack([self.load(place) for place in places.tolist()])
+        enclosed = self.days[places[0]] <= day <= self.days[places[-1]]
+        if enclosed and (abs(first - 2 * middle + last) <= np.sqrt(6) * FLOOR * deviation(middle)).all():
+            return interpolated(images, self.days[places], day)
+        return None
 
     def _clear(self, place: int) -> Array:
         clouds = self._clouds(place)
