@@ -11,7 +11,7 @@ from clearcube.raster import Array
 
 _PRIOR_SHARE = 0.15  # of the change's variance that the features are expected to explain, a band's own and all others
 _LEAST_SIGNAL = 0.4  # of an innovation, or of the pair's own change if less: taken as real whatever the noise
-_BLUR_DOUBT = 0.1  # the blur is only estimated, so undoing it must never amplify more than a few times
+_BLUR_ERROR = 0.1  # the blur is only estimated, so undoing it must never amplify more than a few times
 _COMPONENTS = 3
 _LOCAL_RIDGE = 0.15
 
@@ -38,7 +38,7 @@ def explain(cosines: Cosines, seen: Observation, features: Array, shape: Array) 
     """
     bands = len(seen.innovation)
     blurred = cosines.bridged(features * seen.transfer, np.asarray(seen.unknown.all(axis=0)))
-    signal = (seen.transfer**2 + _BLUR_DOUBT * (1 - seen.transfer) ** 2) * shape
+    signal = (seen.transfer**2 + _BLUR_ERROR * (1 - seen.transfer) ** 2) * shape
     rough = (seen.innovation**2 / shape * cosines.varying).mean(axis=1, keepdims=True) + 1e-12
     weight = cosines.varying * signal / (signal + seen.noise / rough) ** 2
 
