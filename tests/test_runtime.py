@@ -89,7 +89,7 @@ def test_the_shipped_graphs_are_what_export_gives(method):
 
 
 def test_no_pair_of_products_can_saturate_sixteen_bits():
-    fresh = export(DetailNetwork(2, 3, 8, 2, 8, 1, 4), torch.rand(2, 3, 12, 12))
+    fresh = export(DetailNetwork(2, 3, 8, 2, 4), torch.rand(2, 3, 12, 12))
     for graphs in (fresh, *(weights.read_shipped("auto", scale).graphs for scale in SCALES)):
         graph = onnx.load_from_string(graphs["factors"]).graph
         constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}

@@ -13,7 +13,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 from torch import Tensor, fx, nn
 
-from clearcube.methods.upscale.layers import cropped, feature_shuffle, padded_to_even, sloped
+from clearcube.methods.upscale.layers import feature_shuffle, sloped
 from clearcube.raster import Array
 
 _OPSETS, _IR_VERSION = {"": 19, "com.microsoft": 1}, 9
@@ -27,7 +27,7 @@ def export(network: nn.Module, calibration: Tensor | None = None) -> dict[str, b
     """A graph for each method that the network lists in `exported`. Sizes and the batch stay free."""
     network, graphs = deepcopy(network).cpu().float().requires_grad_(False), {}
     for method in network.exported:  # type: ignore[union-attr]
-        tracer = _Tracer(autowrap_functions=(cropped, feature_shuffle, padded_to_even, sloped))
+        tracer = _Tracer(autowrap_functions=(feature_shuffle, sloped))
         tracer.traced_func_name = method
         traced = fx.GraphModule(network, tracer.trace(network))
         ranges = {} if calibration is None else _Calibration(traced).ranges(calibration.cpu())
@@ -118,10 +118,6 @@ class _Translation(fx.Interpreter):
         self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
         return str(self.constants[-1].name)
 
-    def moved(self, x: Any, move: Callable[[str], str]) -> Any:
-        """For an operation that only moves values, and so serves integers as they are."""
-        return replace(x, name=move(x.name)) if isinstance(x, _Integers) else move(x)
-
     def floats(self, value: Any) -> Any:
         if isinstance(value, _Integers):
             return self.emit("DequantizeLinear", *value.operands)
@@ -161,26 +157,12 @@ class _Translation(fx.Interpreter):
         return x if isinstance(x, _Integers) and x.zero == 0 else self.emit("Relu", self.floats(x))
 
     def _pixel_shuffle(self, x: Any, scale: int) -> Any:
-        return self.moved(x, lambda name: self.emit("DepthToSpace", name, blocksize=scale, mode="CRD"))
+        if isinstance(x, _Integers):
+            return replace(x, name=self._pixel_shuffle(x.name, scale))
+        return self.emit("DepthToSpace", x, blocksize=scale, mode="CRD")
 
-    def _padded_to_even(self, x: Any) -> Any:
-        """By one in any case: a stride of 2 drops what is too much."""
-        zero = [x.zero] if isinstance(x, _Integers) else []
-        return self.moved(x, lambda name: self.emit("Pad", name, [0] * 6 + [1, 1], *zero))
-
-    def _cropped(self, x: Any, like: Any) -> Any:
-        ends = self.emit("Shape", getattr(like, "name", like), start=2)
-        return self.moved(x, lambda name: self.emit("Slice", name, [0, 0], ends, [2, 3]))
-
-    def _feature_shuffle(self, x: Any, scale: int) -> Any:
-        if not isinstance(x, _Integers):
-            return self.emit("DepthToSpace", x, blocksize=scale, mode="DCR")
-        # Integer convolutions run channels-last, so the outer transposes cancel against theirs.
-        last = self._permute(x.name, 0, 2, 3, 1)
-        shape = self.emit("Mul", self.emit("Shape", last), [1, scale, scale, 0])
-        lines = self._permute(self._unflatten(last, 3, (scale, -1)), 0, 1, 3, 2, 4)
-        fine = self.emit("Reshape", lines, self.emit("Add", shape, [0, 0, 0, -1]))
-        return replace(x, name=self._permute(fine, 0, 3, 1, 2))
+    def _feature_shuffle(self, x: str, scale: int) -> str:
+        return self.emit("DepthToSpace", x, blocksize=scale, mode="DCR")
 
     def _silu(self, x: str, inplace: bool = False) -> str:
         return self.emit("Mul", x, self.emit("Sigmoid", x))

@@ -69,15 +69,6 @@ def feature_shuffle(features: Tensor, scale: int) -> Tensor:
     return squares.transpose(2, 3).reshape(images, rows * scale, columns * scale, -1).permute(0, 3, 1, 2)
 
 
-def padded_to_even(features: Tensor) -> Tensor:
-    rows, columns = (size % 2 for size in features.shape[2:])
-    return pad(features, (0, columns, 0, rows)) if rows or columns else features
-
-
-def cropped(features: Tensor, like: Tensor) -> Tensor:
-    return features if features.shape == like.shape else features[:, :, : like.shape[2], : like.shape[3]]
-
-
 class ChannelAttention(nn.Module):
     """Squeeze and excitation over a window around each pixel. Over a whole tile it would make seams."""
 

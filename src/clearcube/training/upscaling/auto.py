@@ -14,7 +14,7 @@ from clearcube.training.upscaling import Preset, UpscalingTask
 from clearcube.training.upscaling.dataset import Groups, in_contrasts
 from clearcube.training.upscaling.patches import FULL, Patches, draw_noise
 
-_SIZES = {"channels": 3, "width": 32, "blocks": 4, "inner_width": 64, "inner_blocks": 7, "envelope_reach": 4}
+_SIZES = {"channels": 3, "width": 32, "blocks": 11, "envelope_reach": 4}
 _SIDE, _FINE_SIDE = 48, 224
 
 

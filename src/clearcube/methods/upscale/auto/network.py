@@ -3,11 +3,11 @@
 from torch import Tensor, nn
 from torch.nn.functional import pixel_shuffle
 
-from clearcube.methods.upscale.layers import convolution, cropped, envelope, feature_shuffle, padded_to_even, steps
+from clearcube.methods.upscale.layers import convolution, envelope, steps
 
 
 class DetailNetwork(nn.Module):
-    """Residual blocks at the coarse resolution, wider ones at half of it, and a pixel shuffle.
+    """Residual blocks at the coarse resolution, and a pixel shuffle.
 
     It sees only differences between neighbours and has no biases. So it ignores an offset, its result grows in
     proportion to the contrast, flat ground stays flat, and no rounding touches the radiometry. The differences are
@@ -16,23 +16,13 @@ class DetailNetwork(nn.Module):
 
     exported = ("factors",)
 
-    def __init__(
-        self,
-        scale: int,
-        channels: int,
-        width: int,
-        blocks: int,
-        inner_width: int = 1,
-        inner_blocks: int = 0,
-        envelope_reach: int = 0,
-    ) -> None:
+    def __init__(self, scale: int, channels: int, width: int, blocks: int, envelope_reach: int = 0) -> None:
         super().__init__()
-        if min(channels, width, inner_width) < 1:
-            raise ValueError("channels, width and inner_width are 1 or more")
+        if min(channels, width) < 1:
+            raise ValueError("channels and width are 1 or more")
         self.scale, self.channels, self.envelope_reach = scale, channels, envelope_reach
         self.stem = convolution(2 * channels, width)
         self.blocks = nn.ModuleList(Residual(width) for _ in range(blocks))
-        self.inner = HalfResolution(width, inner_width, inner_blocks) if inner_blocks else nn.Identity()
         self.head = convolution(width, channels * scale**2)
         nn.init.zeros_(self.head.weight)
 
@@ -50,8 +40,7 @@ class DetailNetwork(nn.Module):
         features = steps(coarse)
         unit = envelope(features, self.envelope_reach) if self.envelope_reach else coarse[:, :1] * 0 + 1
         features = features / unit
-        blocks, middle = list(self.blocks), len(self.blocks) // 2
-        for layer in (self.stem, *blocks[:middle], self.inner, *blocks[middle:], self.head):
+        for layer in (self.stem, *self.blocks, self.head):
             features = layer(features)
         return features, unit
 
@@ -63,17 +52,3 @@ class Residual(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
         found: Tensor = super().forward(features)  # type: ignore[no-untyped-call]
         return found + features
-
-
-class HalfResolution(nn.Module):
-    """A U-Net's lower level: four times the weights for the same work."""
-
-    def __init__(self, outer: int, width: int, blocks: int) -> None:
-        super().__init__()
-        self.down = nn.Conv2d(outer, width, 2, stride=2, bias=False)
-        self.blocks = nn.Sequential(*(Residual(width) for _ in range(blocks)))
-        self.up = convolution(width, 4 * outer, 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        inner = self.blocks(self.down(padded_to_even(features)))
-        return cropped(feature_shuffle(self.up(inner), 2), features) + features
