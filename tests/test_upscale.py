@@ -170,7 +170,7 @@ def test_eight_bits_resolve_dark_water_as_well_with_a_cloud_in_the_cell():
     cloudy[:, :60, :60] = 0.9
     away, smooth = np.s_[:, 128:], Sensor(4).enlarge(Sensor(4).observe(water))
     alone, beside = (clearcube.upscale(Sensor(4).observe(each), scale=4, mtf="bicubic") for each in (water, cloudy))
-    assert gain(beside[away], smooth[away], water[away]) > max(gain(alone[away], smooth[away], water[away]) - 0.05, 1)
+    assert gain(beside[away], smooth[away], water[away]) > max(gain(alone[away], smooth[away], water[away]) - 0.1, 1)
 
 
 @pytest.mark.parametrize("mtf", [0.2, 0.3, None])

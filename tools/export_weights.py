@@ -1,8 +1,6 @@
-"""Write weights anew with the ONNX graphs of this release, so that they run without torch.
+"""Add ONNX graphs in single precision to weights or a checkpoint, so that they run without torch.
 
-    python tools/export_weights.py IN.safetensors OUT.safetensors [--half]
-
-`--half` stores the tensors in half precision. Graphs that the file has already are kept, with their calibration.
+python tools/export_weights.py OLD.safetensors NEW.safetensors
 """
 
 import sys
@@ -16,6 +14,5 @@ from clearcube.training.upscaling import find_task
 
 if __name__ == "__main__":
     weights = read(Path(sys.argv[1]))
-    graphs = weights.graphs or export(build(find_task(weights.method).kind, weights))
-    tensors = {key: each.astype("float16") if "--half" in sys.argv else each for key, each in weights.tensors.items()}
-    write(Path(sys.argv[2]), replace(weights, tensors=tensors, graphs=graphs))
+    graphs = export(build(find_task(weights.method).kind, weights))
+    write(Path(sys.argv[2]), replace(weights, state={}, graphs=graphs))

@@ -20,7 +20,7 @@ from clearcube.training.upscaling.patches import Augmentation, Patches, draw_noi
 _SIDE = 64
 _BICUBIC = 0.25  # its prior
 _PRIOR = np.array([_BICUBIC if blur is None else (1 - _BICUBIC) / (len(BLURS) - 1) for blur in BLURS])
-_AUGMENTATION = Augmentation(shrunk=0.75, shuffled=1)
+_AUGMENTATION = Augmentation(shrunk=0.5, shuffled=1)
 
 
 class Task(UpscalingTask):
