@@ -76,7 +76,7 @@ def gfsrgan(given, name, seed):
     first = train(given, f"first-{name}", seed, given.steps[0], {"rcab": rcab}, scratch=True)
     groups = gfsrgan_paper.GROUPS.items()
     seconds = {key: {"gan": each.gan} if each.gan else {"stage": 1} for key, each in groups if each.rcab == rcab}
-    for key, settings in (seconds | ({"rcab-vgg": {"adversarial_weight": 0}} if rcab else {})).items():
+    for key, settings in seconds.items():
         weights = train(given, key, seed, given.steps[1], settings, weights=first, rate=0.002, vgg=given.vgg)
         found[key] = scores(given, ("PSNR", "LPIPS"), {"weights": weights}, photos=True)
     return found
