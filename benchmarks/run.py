@@ -120,10 +120,11 @@ def copy(folder: Path) -> float:
 
 
 def arithmetic() -> dict:
-    """The machine's peaks, from wide convolutions, and each upscaling network's seconds at them for a coarse pixel."""
+    """The machine's peaks, from wide convolutions, and the methods' seconds at them for a pixel of the input."""
     from dataclasses import replace
 
     import torch
+    from operations import denoise_operations
     from torch.utils.flop_counter import FlopCounterMode
 
     from clearcube.engine.budget import Resources
@@ -142,6 +143,8 @@ def arithmetic() -> dict:
     for precision, calibration in {"int8": image, "float32": None}.items():
         run = runner("", Weights("", "auto", {}, {}, {}, {}, export(wide, calibration)), "cpu")
         found[precision] = work / min(timeit.repeat(lambda run=run: run("factors", image.numpy()), number=1, repeat=9))
+    for bands in BANDS:
+        found[f"denoise auto {bands}"] = denoise_operations(ground(bands, 256)) / 256**2 / found["float32"]
     for method, bands in [*product(("auto", "ssadfn"), BANDS), ("gfsrgan", 3)]:
         upscaler = make_upscaler(method, options("upscale", method)["scale"], None, None, "cpu")
         scene = array_scene(ground(bands, 32))
