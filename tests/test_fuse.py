@@ -216,7 +216,7 @@ def test_the_paper_preset_has_the_papers_size():
 
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_stfmlp_trains_every_parameter_and_its_loss_falls(name):
-    preset = replace(presets.PRESETS[name], patch=8, steps=70, batch=4)
+    preset = replace(presets.PRESETS[name], patch=8, steps=70, batch=50 if name == "compact" else 4)
     fine, coarse = arrays()
     images = np.stack([*fine.values(), *(resize(coarse[on(step)], 96, 96) for step in (0, 20, 40))])[..., :16, :16]
     torch.manual_seed(0)

@@ -114,7 +114,8 @@ def test_a_fingerprint_follows_the_contents_and_not_the_spelling(tmp_path, monke
 
 
 @linux
-def test_names_that_are_no_utf8_work_like_any_other(tmp_path):
+def test_names_that_are_no_utf8_work_like_any_other(tmp_path, caplog):
+    caplog.set_level("ERROR", "clearcube")  # xdist cannot send a note with such a name
     files = one_of_each(tmp_path / "all")
     expected = [physical(file) for file in files]
     folder = (tmp_path / "all").rename(tmp_path / LATIN1)

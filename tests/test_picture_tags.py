@@ -103,7 +103,7 @@ def test_a_pngs_tone_and_text_survive(tmp_path, caplog, chunks):
     IMAGE.save(path := tmp_path / "in.png", pnginfo=text)
     after = said(clearcube.denoise(path, tmp_path / "out.png"))[2]
     assert after.pop("CLEARCUBE_HISTORY")
-    assert (after, "tone" in caplog.text) == (said(path)[2], False)
+    assert (after, "tone" in caplog.text.replace(str(tmp_path), "")) == (said(path)[2], False)
     clearcube.denoise(path, tmp_path / "out.jpg")
     assert ("tone curve" in caplog.text) == (b"gAMA" in chunks)
 

@@ -54,6 +54,8 @@ class Upscaler:
 class TrainedUpscaler(Upscaler):
     kind: ClassVar[str]
     """Its network's class, as "module:Class"."""
+    graphs: ClassVar[Sequence[str]]
+    """The methods of that which it calls."""
     sizes: ClassVar[Sequence[str]] = ()
     """What it reads from the weights' configuration."""
     weights: Weights
@@ -70,6 +72,8 @@ class TrainedUpscaler(Upscaler):
             raise InputError(
                 f"{self.weights.name}: its tensors do not fit the network that it describes; train it again"
             )
+        if self.weights.graphs and not self.weights.graphs.keys() >= set(self.graphs):
+            raise InputError(f"{self.weights.name}: its ONNX graph is damaged; copy or train it again")
         self.network  # noqa: B018 (weights or a device that cannot be used are refused before any work)
 
     @property

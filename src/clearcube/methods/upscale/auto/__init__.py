@@ -23,6 +23,7 @@ class AutoUpscaler(Deblurring):
     """A smooth enlargement that the sensor would see as the input, plus a network's detail that it would not see."""
 
     kind: ClassVar = f"{__name__}.network:DetailNetwork"
+    graphs: ClassVar = ("factors",)
     sizes: ClassVar = ("channels",)
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:

@@ -26,6 +26,7 @@ class Gfsrgan(TrainedUpscaler):
     scales: ClassVar = (SCALE,)
     caution: ClassVar = "this method invents texture: it is for looking, not for measuring"
     kind: ClassVar = f"{__name__}.generator:Generator"
+    graphs: ClassVar = ("enlarge",)
     sizes: ClassVar = ("width", "groups")
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:

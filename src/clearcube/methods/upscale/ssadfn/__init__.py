@@ -21,6 +21,7 @@ _LONGEST_RUN = 32
 class Ssadfn(Deblurring):
     scales: ClassVar = (2, 4, 8)
     kind: ClassVar = f"{__name__}.network:SSADFN"
+    graphs: ClassVar = ("differences", "forward_unit", "backward_unit")
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         bands, sizes = inputs[0].shape[0], Sizes(**self.weights.config)
