@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from clearcube.api.shared import JobOptions, documented
 from clearcube.engine.budget import Progress, Resources
 from clearcube.engine.cluster import find_cluster
+from clearcube.io.gdal import environment
 from clearcube.metrics import Validation
 from clearcube.raster import Array
 from clearcube.run.provenance import Provenance
@@ -158,7 +159,7 @@ def fuse(
     fuser = make_fuser(method, options, device, resources.workers)
     provenance = Provenance("fuse", {"method": method, **options, "device": device})
     reading = SeriesReading(ratio, band_map, mask, nodata, variable, window, bounds, channel_axis)
-    with find_cluster(scheduler) as cluster:
+    with find_cluster(scheduler) as cluster, environment():  # once, for the hundreds of files that a series opens
         inputs = open_series(fine, coarse, reading, replace(resources, cluster=cluster))
         fusion = Fusion(provenance, fuser, inputs, writing, replace(resources, cluster=cluster, progress=progress))
         return fusion.run(dates, out, format, report, validated)

@@ -107,6 +107,9 @@ class _Tiles(Generic[T]):
 
 def _in_threads(tiles: _Tiles[T], plan: Schedule) -> Generator[list[T], None, None]:
     """The caller's thread reads, no further ahead than the workers need."""
+    if [len(cells) for cells in plan.tiles] == [1]:  # a thread would cost more than many a small cell
+        yield [work() for work in tiles.read(plan.tiles[0])]
+        return
     pending: deque[list[Future[T]]] = deque()
     pool = ThreadPoolExecutor(plan.workers)
     try:

@@ -219,7 +219,9 @@ def _bands_in_block(dataset: Any) -> int:
 
 def _files(dataset: Any) -> list[str]:
     """Its sidecars. For a VRT also its sources, with their own sidecars and sources in turn."""
-    found, waiting = list(dataset.files), _sources(dataset)
+    found, waiting = [name for name in dataset.files if name != dataset.name], _sources(dataset)
+    if not found and not waiting:
+        return []
     seen = {own := _resolved(dataset.name)}
     for source in map(_resolved, waiting):
         if source not in seen:

@@ -104,11 +104,11 @@ class Location(ABC):
         """Whether it stands for the files that its wildcards match."""
         return False
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return PurePosixPath(self.name).stem
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix
 

@@ -31,7 +31,7 @@ class Local(Location):
     start: Path = field(default_factory=Path.cwd)
     """Where a relative path starts. A worker, or the caller later on, may be elsewhere."""
 
-    @property
+    @cached_property
     def text(self) -> str:
         return str(self.spelt)
 
@@ -39,15 +39,15 @@ class Local(Location):
     def path(self) -> Path:
         return self.start / self.spelt
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return os.path.realpath(self.path)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self._named.name
 
-    @property
+    @cached_property
     def parent(self) -> "Local":
         return Local(self._named.parent, self.start)
 

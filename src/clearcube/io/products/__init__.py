@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from itertools import takewhile
 from typing import NamedTuple
@@ -62,8 +63,13 @@ def read(path: Location, request: Request) -> Scene | None:
 
 
 def module_of(path: Location) -> str | None:
+    return _module_named(path.name)
+
+
+@lru_cache(maxsize=4096)
+def _module_named(name: str) -> str | None:
     for module, names in PRODUCTS.items():
-        if any(re.fullmatch(pattern, path.name, re.IGNORECASE) for pattern in names):
+        if any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in names):
             return module
     return None
 
