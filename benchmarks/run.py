@@ -144,7 +144,9 @@ def arithmetic() -> dict:
         run = runner("", Weights("", "auto", {}, {}, {}, {}, export(wide, calibration)), "cpu")
         found[precision] = work / min(timeit.repeat(lambda run=run: run("factors", image.numpy()), number=1, repeat=9))
     for bands in BANDS:
-        found[f"denoise auto {bands}"] = denoise_operations(ground(bands, 256)) / 256**2 / found["float32"]
+        found[f"denoise auto {bands}"] = (
+            denoise_operations(ground(bands, 256).astype("float32")) / 256**2 / found["float32"]
+        )
     for method, bands in [*product(("auto", "ssadfn"), BANDS), ("gfsrgan", 3)]:
         upscaler = make_upscaler(method, options("upscale", method)["scale"], None, None, "cpu")
         scene = array_scene(ground(bands, 32))
