@@ -6,6 +6,7 @@ Words narrow it down: jobs, methods, band counts and sizes, as in `upscale auto 
 """
 
 import json
+import logging
 import math
 import os
 import sys
@@ -219,11 +220,10 @@ if __name__ == "__main__":
         case ["--", "prepare", folder, job, bands, side]:
             prepare(Path(folder), job, int(bands), int(side))
         case ["--", "call", folder, *case]:
-            import logging
-
             logging.disable()
             print(call(Path(folder), *case))
         case ["--", "arithmetic"]:
+            logging.disable()
             print(json.dumps(arithmetic()))
         case words:
             main(set(words))

@@ -51,8 +51,9 @@ def test_an_active_client_runs_every_job(cluster, tmp_path):
 
     def results(name):
         fused = clearcube.fuse(fine, coarse, tmp_path / name)
+        sharp = clearcube.sharpen(read(path)[:, ::2, ::2], guide=read(path).mean(axis=0))
         lazy = clearcube.denoise(rioxarray.open_rasterio(path, chunks=100))
-        return [*map(read, fused.values()), clearcube.upscale(read(path), scale=2), lazy.values]
+        return [*map(read, fused.values()), clearcube.upscale(read(path), scale=2), sharp, lazy.values]
 
     near = results("near")
     with Client(cluster) as client:

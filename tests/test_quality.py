@@ -41,6 +41,13 @@ def test_upscale_beats_bicubic(pines, scale, floor):
     assert gain(clearcube.upscale(small, scale=scale), resize(small, 144, 144), truth) > floor
 
 
+def test_sharpen_beats_the_classical_method(pines):
+    truth, guide = pines[::4], pines[[5, 21, 41]]
+    small = truth.reshape(-1, 36, 4, 36, 4).mean(axis=(2, 4))
+    auto, glp = (clearcube.sharpen(small, guide=guide, method=method) for method in ("auto", "glp"))
+    assert gain(auto, glp, truth) > 2.7
+
+
 def test_fuse_beats_interpolation_with_the_added_coarse_change(pines):
     """Bands from along the spectrum stand in for dates: the same fields, each changing in its own way."""
     days, random = [date(1992, 6, day) for day in (1, 11, 21)], np.random.default_rng(0)

@@ -145,3 +145,8 @@ def finite(values: Sequence[float | None] | Array) -> list[float | None]:
 def figure(value: float) -> str:
     """Three significant digits, and no exponent below a million."""
     return f"{float(f'{value:.3g}'):g}"
+
+
+def sentences(findings: Mapping[str, str]) -> dict[str, str]:
+    """A note's phrases, to stand alone."""
+    return {title: text[:1].upper() + text[1:].removesuffix(".") + "." for title, text in findings.items()}

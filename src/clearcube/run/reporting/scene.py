@@ -62,9 +62,9 @@ def scene_page(
     return Page(
         title=f"{provenance.verb}: {Location.of(scene.name).name}",
         findings={
-            **({"Caution": caution} if caution else {}),
+            **common.sentences({"Caution": caution} if caution else {}),
             **common.description_of(profile),
-            **getattr(model, "findings", {}),
+            **common.sentences(getattr(model, "findings", {})),
             **verdict.findings,
         },
         facts=common.facts_of(provenance, stored, (top, left), part=part),

@@ -82,7 +82,7 @@ def series_page(
         findings={
             **common.description_of(first.profile),
             "Dates": counts,
-            **findings,
+            **common.sentences(findings),
             "Validation": _verdict(validation),
         },
         facts=common.facts_of(provenance, profile, first.origin, part=part),
