@@ -14,6 +14,7 @@ from seasons import RATIO, arrays, on, reduced, truth
 
 import clearcube
 from clearcube.engine.budget import Resources
+from clearcube.engine.stream import tuned_for_cells
 from clearcube.methods import METHODS
 from clearcube.methods.fuse.stfmlp import network, presets
 from clearcube.ops.blocks import Blocks, block_means, node_places
@@ -171,10 +172,11 @@ def test_what_maps_a_cell_survives_pickling(method):
     days = tuple(series.days.tolist())
     predictor = make_fuser(method, {"steps": 1 if method == "stfmlp" else None}, None, 1).fit(series, days)
     pair, whole = (predictor.prepare, predictor.at(on(20).toordinal())), series.window
-    first, again = (
-        prediction.map(prepare(series.stack(days, whole), whole).values, whole, whole)
-        for prepare, prediction in (pair, pickle.loads(pickle.dumps(pair)))
-    )
+    with tuned_for_cells():
+        first, again = (
+            prediction.map(prepare(series.stack(days, whole), whole).values, whole, whole)
+            for prepare, prediction in (pair, pickle.loads(pickle.dumps(pair)))
+        )
     np.testing.assert_array_equal(first, again)
 
 

@@ -73,6 +73,25 @@ def test_a_coarse_day_that_its_view_angle_brightens_is_not_copied(odd):
     assert rms(fused(fine, coarse, 6) - truth(6)) < min(2 * usual, 0.05 * rms(truth(6)))
 
 
+@pytest.mark.parametrize("gain", [0.75, 1.3])
+@pytest.mark.parametrize("step", [64, 67])
+def test_an_odd_day_among_sparse_images_of_one_band_is_not_copied(gain, step):
+    fine, coarse = {on(each): green(each) for each in (0, 40, 100)}, dict(list(season()[1].items())[::8])
+    coarse[on(64)] = coarse[on(64)] * gain
+    assert rms(fused(fine, coarse, step) - green(step)) < 0.15 * abs(gain - 1) * green(step).mean()
+
+
+@pytest.mark.parametrize("real", [True, False], ids=["weather", "view angle"])
+@pytest.mark.parametrize("every", [1, 5])
+def test_a_days_anomaly_is_kept_if_the_fine_images_follow_such_anomalies(real, every):
+    anomalies = np.random.default_rng(0).normal(0, 3, 101).astype(np.float32)
+    kelvin = [280 + 40 * green(step) + real * anomaly for step, anomaly in enumerate(anomalies)]
+    coarse = {on(step): reduced(280 + 40 * green(step)) + anomalies[step] for step in range(0, 101, every)}
+    fine = {on(step): kelvin[step] for step in range(0, 101, 10)}
+    errors = [rms(fused(fine, coarse, step) - kelvin[step]) for step in range(25, 80, 10)]
+    assert rms(np.array(errors)) < 0.6 * rms(anomalies[25:80:10])
+
+
 def test_daily_coarse_images_check_each_other():
     fine, coarse = season()
     for step, day in enumerate(coarse):

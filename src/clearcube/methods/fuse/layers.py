@@ -8,7 +8,7 @@ import numpy as np
 from clearcube.methods.fuse import Prepared
 from clearcube.methods.fuse.matching import unit_gains
 from clearcube.methods.fuse.outliers import EDGE, FLOOR, SEED, centre, haze, some_blocks, transients, zeroed
-from clearcube.methods.fuse.screening import Pairs, lone_gain, neighbours_of, overcast_dates, pair_gains
+from clearcube.methods.fuse.screening import Pairs, Weather, lone_gain, neighbours_of, overcast_dates, pair_gains
 from clearcube.methods.fuse.series import Series
 from clearcube.methods.fuse.survey import sample_lines
 from clearcube.methods.fuse.timeline import CYCLE
@@ -151,6 +151,8 @@ class Layers:
         assert self.series.timeline
         assert self.partners is not None
         image = self._standard(self.series.timeline.at(day))
+        if self._weather.share:
+            image += self._weather.real(self._change(self.series.timeline.anomaly(day)))
         if self.series.bands > 1:
             weights = linear_weights(self.days, day).astype(np.float32)
             ground = np.tensordot(weights, self.levels, 1) - self._zero
@@ -183,14 +185,25 @@ class Layers:
     def _standard(self, coarse: Array) -> Array:
         return self.units.apply(coarse * self._gains)
 
+    def _change(self, coarse: Array) -> Array:
+        return np.asarray(coarse * self._gains / self.units.spread, np.float32)
+
     def _matched(self, means: Array, shares: Array) -> Array | None:
         if not (timeline := self.series.timeline):
             return None
-        partners = np.stack([timeline.at(day) for day in self.days.tolist()])
+        days = self.days.tolist()
+        partners, anomalies = (np.stack(list(map(of, days))) for of in (timeline.at, timeline.anomaly))
         whole = np.where(shares > 0.5 * shares.max(axis=(0, 2, 3), keepdims=True), means, np.nan)
-        timeline.gains = unit_gains(timeline.name, whole, partners, check=timeline.gains is None)
+        sparse = np.array([not timeline.is_dense(day) for day in days])[:, None, None, None]
+        recorded = partners + sparse * anomalies  # smoothing so few images flattens the season, which is no unit
+        timeline.gains = unit_gains(timeline.name, whole, recorded, check=timeline.gains is None)
         self._gains: Array = timeline.gains[:, None, None].astype(partners.dtype)
-        return self._standard(partners)
+        partners, anomalies = self._standard(partners), self._change(anomalies)
+        misses = self.units.apply(whole) - partners
+        paired = anomalies.any(axis=(1, 2, 3)) & ~np.isnan(misses).all(axis=(2, 3)).any(axis=1)
+        self._weather = Weather.of(centre(misses)[paired], anomalies[paired])
+        partners += self._weather.real(anomalies)
+        return partners
 
     def _screened(self, levels: Array, shares: Array, suspects: Array, details: Array) -> Array:
         """(date, row, column): the blocks to leave out. Overcast levels and too bright partners change in place."""

@@ -42,6 +42,13 @@ def shrunk(values: Array, leeway: Array | float) -> Array:
     return beyond
 
 
+def surely(values: Array, knee: Array | float) -> Array:
+    """1 for values that lie well beyond the knee, and 0 for those well within."""
+    odds = np.minimum(abs(values.astype(float)) / (knee + 1e-30), 100) ** 8
+    shares: Array = odds / (1 + odds)
+    return shares
+
+
 def whitening(residuals: Array, least: Array | float) -> Array:
     """(band, band): gives the inliers among (band, block) residuals unit covariance. `least` is a deviation's floor."""
     known = residuals[:, ~np.isnan(residuals).all(axis=0)]

@@ -1,5 +1,7 @@
 """What is wrong in a few fine images and their coarse partners. Both are (date, band, row, column) on the blocks."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clearcube.methods.fuse.outliers import (
@@ -11,6 +13,7 @@ from clearcube.methods.fuse.outliers import (
     is_overcast,
     shrunk,
     some_blocks,
+    surely,
     whitening,
     zeroed,
 )
@@ -83,6 +86,30 @@ class Pairs:
         return residual.patches(seeds & residual.confirmed(witnesses))
 
 
+class Weather(NamedTuple):
+    """How far the fine images follow a coarse image's anomaly: its offset from the smoothed series.
+
+    In reflectance that is the view angle's doing. In temperature it is the day's weather, which both sensors see.
+    """
+
+    share: float
+    limit: Array
+    """(band, 1, 1): the pairs vouch for no larger anomaly."""
+
+    @classmethod
+    def of(cls, misses: Array, anomalies: Array) -> "Weather":
+        """Both are (pair, band, 1, 1), and count from the smoothed series. All or nothing is weighed by likelihood."""
+        if len(misses) < 2:
+            return cls(0, anomalies.sum(axis=0))
+        without, within = (each.var(axis=0).sum() + 1e-12 for each in (misses, misses - anomalies))
+        odds = float(min(within / without, 1)) ** ((len(misses) - 1) / 2)
+        return cls((1 - odds) / (1 + odds), EDGE * np.sqrt(np.mean(anomalies**2, axis=0)))
+
+    def real(self, anomalies: Array) -> Array:
+        part: Array = self.share * anomalies.clip(-self.limit, self.limit)
+        return part
+
+
 def pair_gains(ground: Array, partners: Array) -> Array:
     """(date, 1, 1, 1): by what share each partner is too bright in all bands. Both count from the physical zero."""
     sizes, offsets = abs(centre(ground)) + 1e-6, centre(partners - ground)
@@ -108,8 +135,7 @@ def lone_gain(change: Array, ground: Array, days: int) -> Array:
 
 def _beyond(gains: Array, knee: float) -> Array:
     """Each gain if it lies well beyond the knee, and 0 if well within."""
-    odds = (gains.astype(float) / (knee + 1e-6)) ** 8
-    return np.asarray(gains * odds / (1 + odds), np.float32)
+    return np.asarray(gains * surely(gains, knee), np.float32)
 
 
 def _sides(days: Array, index: int) -> list[slice]:

@@ -13,6 +13,7 @@ from clearcube.methods.fuse.outliers import (
     deviation,
     is_overcast,
     some_blocks,
+    surely,
     transients,
     zeroed,
 )
@@ -48,6 +49,11 @@ class Timeline:
     def recorded(self, day: int) -> Array | None:
         return self.load(int(self.days.searchsorted(day))) if day in self.days else None
 
+    def anomaly(self, day: int) -> Array:
+        """(band, 1, 1): by how much the day's own image lies above its estimate, or 0 without one."""
+        estimate = self.at(day)
+        return centre((self._clear(int(self.days.searchsorted(day))) if day in self.days else estimate) - estimate)
+
     def is_dense(self, day: int) -> bool:
         """Whether so many images lie near the day that they check each other."""
         return bool((abs(self.days - day) < CYCLE).sum() > _LASTING)
@@ -56,10 +62,12 @@ class Timeline:
         """The images before and after the day, the nearest first."""
         return np.flatnonzero(self.days < day)[::-1][:_SIDE].tolist(), np.flatnonzero(self.days > day)[:_SIDE].tolist()
 
-    def _near(self, day: int) -> list[int]:
+    def _around(self, day: int) -> list[int]:
         before, after = self._sides(day)
-        places = [*before[::-1], *np.flatnonzero(self.days == day).tolist(), *after]
-        places = [place for place in places if abs(self.days[place] - day) < CYCLE]
+        return [*before[::-1], *np.flatnonzero(self.days == day).tolist(), *after]
+
+    def _near(self, day: int) -> list[int]:
+        places = [place for place in self._around(day) if abs(self.days[place] - day) < CYCLE]
         return [place for place in places if len(places) <= _LASTING or not np.isnan(self._clear(place)).all()]
 
     def _estimate(self, day: int) -> Array:
@@ -67,9 +75,11 @@ class Timeline:
         place, image, outliers = int(self.days.searchsorted(day)), None, np.array(False)
         if self.is_dense(day) and (quiet := self._quiet(day)) is not None:
             return quiet
-        if len(near := self._near(day)) > _LASTING:
+        near = self._near(day)
+        strays = self._strays(day) if len(near) <= _LASTING else {}
+        if len(near) > _LASTING:
             image, outliers = _smoothed(self.days[near], np.stack([self._clear(each) for each in near]), day)
-        elif day in self.days and np.isnan(image := self._clear(place)).all():
+        elif day in self.days and np.isnan(image := self._clear(place) - strays.get(place, 0)).all():
             image = None
         if day in self.days and (known := ~np.isnan(self.load(place)).all(axis=0)).any():
             self.rejected[day] = float((outliers | self._clouds(place))[known].mean())
@@ -79,8 +89,27 @@ class Timeline:
         if not images:
             return self.load(self.span(day)[0]) * np.nan if image is None else image
         order = sorted(images)
-        between = interpolated(np.stack([images[place] for place in order]), self.days[order], day)
+        between = interpolated(
+            np.stack([images[place] - strays.get(place, 0) for place in order]), self.days[order], day
+        )
         return between if image is None else np.where(np.isnan(image), between + filled(image - between), image)
+
+    def _strays(self, day: int) -> dict[int, float]:
+        """How far the sparse images around a day lie above the season's course, if they have one band.
+
+        Several bands show a false brightness in each image alone: see `lone_gain`.
+        """
+        if len(self.load(self.span(day)[0])) > 1:
+            return {}
+        places = [place for place in self._around(day) if not np.isnan(self._clear(place)).all()]
+        if len(places) <= _LASTING:
+            return {}
+        days, images = self.days[places], np.stack([some_blocks(self._clear(place)) for place in places])[..., None]
+        offsets = centre(images - _median(images - centre(images)))[..., 0, 0].astype(float)
+        usual = offsets - _spikes(days, offsets)
+        walk = RandomWalk.robust(days, usual, np.ones(len(days)))
+        course = np.array([walk.at(each)[0] for each in days]) @ usual
+        return dict(zip(places, (offsets - course).ravel().tolist(), strict=True))
 
     def _quiet(self, day: int) -> Array | None:
         """The day's image, if the nearest three are whole and in line. Then there is nothing to smooth or to reject."""
@@ -152,6 +181,17 @@ def _smoothed(days: Array, images: Array, day: int) -> tuple[Array, Array]:
     if (abs(np.diff(offsets, 2, axis=0)) < EDGE * np.sqrt(6) * least).all():  # smoothing would only flatten a peak
         offset = interpolated(offsets, days, day)
     return pilot + pattern * noise + offset.astype(images.dtype), odd[nearest]
+
+
+def _spikes(days: Array, values: Array) -> Array:
+    """Of (date, 1) values: where one stands far beyond both its neighbours, its distance from the line between them."""
+    before, own, after, gaps = values[:-2], values[1:-1], values[2:], np.diff(days)[:, None]
+    share = gaps[1:] / (gaps[1:] + gaps[:-1])
+    misses, widths = own - share * before - (1 - share) * after, np.sqrt(share * gaps[:-1])  # as of a random walk
+    heights = abs(own - own.clip(np.minimum(before, after), np.maximum(before, after))) / widths
+    heights *= heights >= np.maximum(*(np.pad(heights, ((1, 1), (0, 0)))[side] for side in (np.s_[2:], np.s_[:-2])))
+    found = misses * surely(heights, EDGE * robust_deviation((misses / widths).T))
+    return np.pad(found, ((1, 1), (0, 0)))
 
 
 def _lasting(days: Array, values: Array, index: int) -> Array:
