@@ -97,12 +97,24 @@ def test_blur_and_shift_are_measured_told_and_undone(mtf, shift, caplog):
     truth = ground()
     scene, guide = reduced(truth, 4, mtf), ndimage.shift(pan(truth), (0, *shift), mode="reflect")
     measures = fitted(scene, guide).measures
-    assert measures.blur == pytest.approx((mtf, 0, 0), abs=0.02)
+    assert measures.blur == pytest.approx(PointSpread(mtf), abs=0.02)
     assert measures.shift == pytest.approx(shift, abs=0.05)
     assert f"MTF at Nyquist is {measures.blur.mtf:.2f}" in caplog.text
     assert f"{abs(measures.shift[0]):.2f} of its pixels" in caplog.text if any(shift) else "not shifted" in caplog.text
     shifted, aligned = (clearcube.sharpen(scene, guide=each) - truth for each in (guide, pan(truth)))
     assert rms(shifted[:, 16:-16, 16:-16]) < 1.1 * rms(aligned[:, 16:-16, 16:-16])
+
+
+@pytest.mark.parametrize("ratio", [3, 4])
+def test_a_scene_of_block_means_is_seen_as_such_and_keeps_them(ratio, caplog):
+    def means(cube):
+        return cube.reshape(len(cube), cube.shape[1] // ratio, ratio, -1, ratio).mean(axis=(2, 4))
+
+    truth = ground()
+    measured, gaussian = (clearcube.sharpen(means(truth), guide=pan(truth), mtf=mtf) for mtf in (None, 0.6))
+    assert "plain means" in caplog.text
+    assert rms(means(measured - truth)) < 0.1 * rms(means(gaussian - truth))
+    assert rms(measured - truth) < 0.95 * rms(gaussian - truth)
 
 
 def test_each_axis_gets_its_own_blur():

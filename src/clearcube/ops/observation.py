@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,20 +76,29 @@ class PointSpread(NamedTuple):
     boost: float = 0
     skew: float = 0
     """The logarithm of what multiplies it down, and divides it across. `transfer` and `kernel` leave it out."""
+    square: bool = False
+    """In place of all that, the plain mean over each pixel."""
 
     @property
     def axes(self) -> tuple["PointSpread", "PointSpread"]:
         down, across = (min(self.mtf * math.exp(side * self.skew), 0.95) for side in (1, -1))
-        return PointSpread(down, self.boost), PointSpread(across, self.boost)
+        return self._replace(mtf=down, skew=0), self._replace(mtf=across, skew=0)
 
     def transfer(self, frequency: Array) -> Array:
+        if self.square:
+            return np.sinc(frequency / 2)
         transfer: Array = (self.mtf / (1 + self.boost)) ** frequency**2 * (1 + self.boost * frequency**2)
         return transfer
 
-    def kernel(self, distance: Array) -> Array:
-        """The Gaussian less a share of its second derivative."""
+    def kernel(self, distance: Array, ratio: float) -> Array:
+        """The Gaussian less a share of its second derivative, or the share of a fine pixel that lies in the square."""
+        if self.square:
+            return ((0.5 - abs(distance)) * ratio + 0.5).clip(0, 1)
         spread = -2 * math.log(plain := self.mtf / (1 + self.boost))  # its variance, times pi^2
         return gaussian(plain, distance) * (1 + self.boost / spread * (1 - (np.pi * distance) ** 2 / spread))
+
+
+SQUARE = PointSpread(2 / math.pi, square=True)
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,8 @@ class _Axis:
 
     @cached_property
     def reduction(self) -> Array:
-        return _pruned(sampling(self.centres, self.fine, self.blur.kernel, 4 if self.blur.boost else 3, self.ratio))
+        kernel = partial(self.blur.kernel, ratio=self.ratio)
+        return _pruned(sampling(self.centres, self.fine, kernel, 4 if self.blur.boost else 3, self.ratio))
 
     @cached_property
     def centres(self) -> Array:

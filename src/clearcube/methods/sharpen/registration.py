@@ -9,7 +9,7 @@ import numpy as np
 
 from clearcube.methods.sharpen.pairs import USUAL, Pair, detail, gathered, local_energy, principal_axes, regression
 from clearcube.ops.filters import box_mean
-from clearcube.ops.observation import PointSpread
+from clearcube.ops.observation import SQUARE, PointSpread
 from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
@@ -20,6 +20,7 @@ _STEP = 0.01  # of an unknown, for its derivative
 _LONGEST = np.array([0.4, 0.4, 0.5, 0.5, 1])  # of its moves
 _LIMITS = np.log([[0.05, 0.5, 1], [0.9, 2, 16]])  # of the blur's unknowns
 _CLEARLY = 0.97  # of the simpler blur's misfit
+_SHARP = 0.45  # a Gaussian's MTF, from which the scene may hold block means
 _MTF_SPREAD = 0.2  # of its logarithm among sensors
 _SHARPNESS_SPREAD = 0.4  # the same for a guide's own MTF, against that which the result should have
 _HALF_SURE = 0.02  # the unexplained share at which a low measurement is as likely the guide's fault as the sensor's
@@ -51,6 +52,9 @@ def register(pairs: Sequence[Pair], lag: Lag | None) -> Registration:
     boosted = both.minimised(np.array([*skewed, 0.5]), 4)
     if both.clearly_better(boosted, both.minimised(skewed, 1, reweigh=False)):
         best = boosted
+    if finest.blur(best).mtf > _SHARP:
+        square = finest.minimised(best[:2], 2, reweigh=False)
+        best = min(best, square, key=lambda unknowns: np.sum(finest(unknowns) ** 2))  # it has no more unknowns
     return Registration(finest.shift(best), finest.blur(best), finest.least_unexplained(best))
 
 
@@ -58,6 +62,7 @@ class _Misfit:
     """What a regression on the reduced guide leaves of the scene's details, at one scale or at two with equal gains.
 
     The unknowns are the shift in the scene's pixels, log(MTF) and, if there are more, the skew and log(1 + boost).
+    With the shift alone, the scene's pixels are block means.
     """
 
     def __init__(
@@ -73,6 +78,8 @@ class _Misfit:
         return down, across
 
     def blur(self, unknowns: Array) -> PointSpread:
+        if len(unknowns) == 2:
+            return SQUARE
         mtf, skew, boost = [*unknowns[2:].tolist(), 0, 0][:3]
         return PointSpread(math.exp(mtf), math.expm1(boost), skew)
 
@@ -136,6 +143,8 @@ def likely_blur(found: Registration, ratio: float) -> PointSpread:
     The guide's own blur counts in it with the power 1 / ratio^2. And whatever the guide has that the scene lacks
     lowers it, because more blur hides that.
     """
+    if found.blur.square:
+        return found.blur
     mtf, variance = found.blur.mtf, (_SHARPNESS_SPREAD / ratio**2) ** 2
     if mtf < USUAL.mtf:
         variance += _MTF_SPREAD**2 * found.unexplained / _HALF_SURE

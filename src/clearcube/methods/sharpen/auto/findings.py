@@ -51,6 +51,8 @@ def described(measures: Measures, bands: Sequence[Band], source: str, follow_gui
         "Shift": shift,
         "Explained": f"Of the finest detail, the guide explains: {explained}.",
     }
+    if measures.blur.square:
+        findings["Blur"] += " The scene's pixels are plain means over their ground."
     if measures.blur.boost:
         half = measures.blur.transfer(np.array(0.5))
         findings["Blur"] += f" At half that frequency it is {half:.2f}: the scene was sharpened or resampled."
