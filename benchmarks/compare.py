@@ -68,7 +68,7 @@ def fast_hyde(cube):
     import torch
 
     pixels = torch.from_numpy(cube.transpose(1, 2, 0).copy())
-    return hyde.FastHyDe()(pixels, iid=False, k_subspace=min(10, len(cube))).numpy().transpose(2, 0, 1)
+    return hyde.FastHyDe()(pixels, k_subspace=min(10, len(cube))).numpy().transpose(2, 0, 1)
 
 
 def as_tiff(path, cube, pixel=1):
@@ -152,6 +152,8 @@ def compare_scenes(job, truths):
             for truth in truths:
                 for case, inputs in cases(job, truth).items():
                     result, seconds = timed(method, *inputs)
+                    if not np.isfinite(result).all():
+                        raise ValueError("its result has NaN")
                     rows[case, name].append([*scores(result, truth), seconds])
         except Exception as error:  # a peer that is missing, or fails on these scenes, must not stop the others
             if name.startswith("clearcube"):
