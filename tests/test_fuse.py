@@ -23,7 +23,7 @@ from clearcube.raster.window import Window
 from clearcube.run import series as fusion
 from clearcube.run.series import make_fuser
 from clearcube.sources.series import SeriesReading, open_series
-from clearcube.training import fusion as teaching
+from clearcube.training import fusion as training
 
 every_method = pytest.mark.parametrize("method", METHODS["fuse"])
 
@@ -224,7 +224,7 @@ def test_stfmlp_trains_every_parameter_and_its_loss_falls(name):
     torch.manual_seed(0)
     networks, patch = network.Networks(4, preset), torch.from_numpy(images[None, ..., :8, :8])
     before, start = networks.errors(patch).mean().item(), [each.clone() for each in networks.parameters()]
-    teaching.teach(networks, [teaching.Example(images, np.ones((4, 16, 16), bool))], preset, 0, 2)
+    training.train_networks(networks, [training.Example(images, np.ones((4, 16, 16), bool))], preset, 0, 2)
     assert networks.errors(patch).mean().item() < 0.8 * before
     networks.errors(patch).mean().backward()
     assert all(each.grad.any() and not each.equal(old) for each, old in zip(networks.parameters(), start, strict=True))

@@ -25,7 +25,7 @@ from clearcube.methods.upscale.ssadfn import network as ssadfn
 from clearcube.ops.sensor import Sensor
 from clearcube.run.training import Trainer
 from clearcube.training import loop
-from clearcube.training.fusion import teach
+from clearcube.training.fusion import train_networks
 from clearcube.training.optimisers import SGD, Adam, Muon, parameters_of
 from clearcube.training.upscaling import gfsrgan
 from clearcube.training.upscaling.ssadfn import spectral_angle
@@ -216,7 +216,9 @@ def test_gfsrgan_leaves_no_chequer_on_a_clear_sky():
 
 
 def test_stfmlp_takes_patches_of_50_and_weights_only_its_temporal_consistency():
-    assert StfMLP(teach, patch=50, consistency=0.5).settings == replace(PRESETS["compact"], patch=50, consistency=0.5)
+    assert StfMLP(train_networks, patch=50, consistency=0.5).settings == replace(
+        PRESETS["compact"], patch=50, consistency=0.5
+    )
     patches, errors = torch.rand(1, 5, 2, 10, 10), []
     for weight in (0, 0.5):
         with seeded(0):

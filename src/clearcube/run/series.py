@@ -54,10 +54,10 @@ Results = dict[str, dict[date, Any]]
 
 def make_fuser(name: str, options: Mapping[str, object], device: str | None, workers: int) -> Fuser:
     offered: dict[str, object] = {"device": device, "workers": workers}
-    if takes(find_method("fuse", name), "teach"):
-        from clearcube.training.fusion import teach  # only a method that trains waits for torch to load
+    if takes(find_method("fuse", name), "train_networks"):
+        from clearcube.training.fusion import train_networks  # only a method that trains waits for torch to load
 
-        offered["teach"] = teach
+        offered["train_networks"] = train_networks
     fuser: Fuser = make_method("fuse", name, options, **offered)
     return fuser
 

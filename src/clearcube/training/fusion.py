@@ -21,7 +21,7 @@ from clearcube.training.optimisers import SGD, Muon, parameters_of
 _EPOCHS = 600
 
 
-def teach(networks: Networks, examples: list[Example], preset: Preset, seed: int, workers: int) -> None:
+def train_networks(networks: Networks, examples: list[Example], preset: Preset, seed: int, workers: int) -> None:
     task = (_RandomPatches if preset.improved else _Epochs)(networks, examples, preset, seed)
     steps = preset.steps or _EPOCHS * task.epoch
     schedule = loop.Schedule(None, steps, preset.rate, seed, validations=max(steps // task.epoch, 1))

@@ -95,7 +95,7 @@ class Timeline:
         return between if image is None else np.where(np.isnan(image), between + filled(image - between), image)
 
     def _strays(self, day: int) -> dict[int, float]:
-        """How far the sparse images around a day lie above the season's course, if they have one band.
+        """How far the sparse images around a day lie above the seasonal trend, if they have one band.
 
         Several bands show a false brightness in each image alone: see `lone_gain`.
         """
@@ -108,8 +108,8 @@ class Timeline:
         offsets = centre(images - _median(images - centre(images)))[..., 0, 0].astype(float)
         usual = offsets - _spikes(days, offsets)
         walk = RandomWalk.robust(days, usual, np.ones(len(days)))
-        course = np.array([walk.at(each)[0] for each in days]) @ usual
-        return dict(zip(places, (offsets - course).ravel().tolist(), strict=True))
+        trend = np.array([walk.at(each)[0] for each in days]) @ usual
+        return dict(zip(places, (offsets - trend).ravel().tolist(), strict=True))
 
     def _quiet(self, day: int) -> Array | None:
         """The day's image, if the nearest three are whole and in line. Then there is nothing to smooth or to reject."""

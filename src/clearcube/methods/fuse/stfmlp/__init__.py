@@ -34,14 +34,14 @@ class Example(NamedTuple):
     """(band, row, column): where both fine images have data."""
 
 
-Teacher = Callable[[Networks, list[Example], Preset, int, int], None]
+Trainer = Callable[[Networks, list[Example], Preset, int, int], None]
 """Trains the networks, given a seed and a number of threads."""
 
 
 @dataclass(frozen=True)
 class StfMLP:
     outputs: ClassVar = ("fused",)
-    teach: Teacher
+    train_networks: Trainer
     preset: str = "compact"
     patch: int | None = None
     steps: int | None = None
@@ -129,7 +129,7 @@ class _Fitted:
         with seeded(method.seed), device_memory(SMALLER):
             networks = Networks(series.bands, preset).to(find_device(method.device))
         if preset.steps != 0:
-            method.teach(networks, self._examples(images), preset, method.seed, method.threads)
+            method.train_networks(networks, self._examples(images), preset, method.seed, method.threads)
         networks.requires_grad_(False)
         return Prediction(
             images, networks, preset, _alpha(np.diff(coarse * images.gain, axis=0), local=preset.improved), bounds

@@ -101,7 +101,7 @@ class Sharpening:
             (self.axes.T, rest),
             (self.axes.T * self.relevance, self.edges.change(rest, guide, trust, observation)),
         ]
-        # A speck of doubt is not worth a run of the upscaler.
+        # A speck of distrust is not worth a run of the upscaler.
         unguided = (3 * box_mean(box_mean(1 - coarse_trust), 3) - 1).clip(0, 1)
         if len(self.spare_axes) and unguided.any():
             spare = upscaled_detail(self.upscaler, mix(self.spare_axes, residual), observation)

@@ -14,8 +14,8 @@ from clearcube.ops.subspace import mix
 from clearcube.raster import Array
 
 _COMPONENTS = 4
-_DOUBT = 6  # usual misfits: less than that is no evidence against the guide
-_GROSS = 30  # usual squares: a colour that misses the scene's by so much has lost the benefit of the doubt
+_STABILISER = 6  # usual misfits: less than that is no evidence against the guide
+_GROSS = 30  # usual squares: a colour that misses the scene's by so much is not plausible, however flat the ground
 _BETTER = 0.25  # of the misfit with a displaced guide
 _RIDGE = 0.01
 _LEAST_GAIN = 0.05  # of the prediction's
@@ -60,18 +60,18 @@ class Trust:
         bands, scene, predicted = scene, detail(scene), detail(predicted)
         known = ~pair.scene_gaps.all(axis=0)
         covariance = box_mean(np.einsum("bij,bij->ij", scene, predicted))
-        doubt = np.float32(_DOUBT * self.misfit)
+        stabiliser = np.float32(_STABILISER * self.misfit)
         # Detail that only the scene has is no false edge, so it counts no more than the guide's.
         expected = local_energy(predicted)
-        agreement = (2 * covariance + doubt * plausible) / (
-            expected + np.minimum(local_energy(scene), expected) + doubt
+        agreement = (2 * covariance + stabiliser * plausible) / (
+            expected + np.minimum(local_energy(scene), expected) + stabiliser
         )
         distrust = ((_FULL - agreement) / (_FULL - _NONE)).clip(0, 1) * known * (pair.guide_lack < 0.5)
         if distrust.any():
             # But the later local fit cannot undo a prediction that is all wrong.
-            gain = box_mean(covariance, 2) / (box_mean(expected, 2) + doubt)
+            gain = box_mean(covariance, 2) / (box_mean(expected, 2) + stabiliser)
             distrust *= np.maximum(_unrelated(seen[:_COMPONENTS], bands), (2 - gain / _LEAST_GAIN).clip(0, 1))
-        # A pixel beside a false edge is in doubt too, and so is one that agrees by chance among many that do not.
+        # A pixel beside a false edge is distrusted too, and so is one that agrees by chance among many that do not.
         around = box_mean(box_mean(distrust), 3)
         trust: Array = 1 - np.minimum(box_sum(distrust) / 2 + np.maximum(around / _MANY - 1, 0), 1)
         trust *= 1 - pair.guide_lack
