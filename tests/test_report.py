@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -96,6 +97,7 @@ def test_a_denoise_page_names_bad_bands_and_breaks_the_spectrum_where_it_has_non
         assert page.input_value("#view") == "33"
         assert page.inner_text("td button") == "34, 950 nm"
         assert page.locator("option", has_text="restored").count() == 2
+        assert re.search(r"Bands? (8, ?)?34 \(SNR", page.inner_text("body"))
         page.click("td button >> text=8, 470 nm")
         assert page.input_value("#view") == "7"
         assert page.get_attribute("#spectra path", "d").count("M") == 3
@@ -121,6 +123,16 @@ def test_the_agreement_is_measured_over_the_whole_scene(tmp_path):
     text = (tmp_path / "page.html").read_text()
     assert f"at most {max(100 * rms(band) / own.std() for band, own in zip(error, cube, strict=True)):.2g}%" in text
     assert f"in one sample is {abs(error).max():.3g}." in text
+
+
+def test_a_sharpen_page_charts_what_the_guide_explains_of_each_band(visit, tmp_path):
+    ground, unrelated = landscape(1, 144, 144), landscape(1, 144, 144, 7)
+    scene = Sensor(3, 0.3).observe(np.vstack([ground, 2 * ground, unrelated[:, ::-1]]))
+    clearcube.sharpen(scene, guide=ground, report=tmp_path / "page.html")
+    with visit(tmp_path / "page.html") as page:
+        shares = page.evaluate("data.curves[0].values")
+        assert min(shares[:2]) > 95 > 30 > shares[2]
+        assert f"band 3 {shares[2]:.0f}%" in page.inner_text("body")
 
 
 def test_a_picture_has_its_own_colours_and_a_window_the_scenes_numbers(visit, tmp_path):

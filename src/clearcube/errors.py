@@ -4,9 +4,9 @@ Messages are written with the command line's options. A caller in Python reads k
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from os import PathLike
 from typing import Any, SupportsInt
 
@@ -31,6 +31,13 @@ def printable(text: str) -> str:
 def band_number(index: SupportsInt) -> int:
     """What the caller calls the band of that index."""
     return int(index) + COMMAND_LINE.get()
+
+
+def for_page(findings: Callable[[], dict[str, str]]) -> dict[str, str]:
+    """With bands counted from 1, as a report counts them whoever asked for it."""
+    context = copy_context()
+    context.run(COMMAND_LINE.set, True)
+    return context.run(findings)
 
 
 class ClearcubeError(Exception):

@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter
 from clearcube.engine.budget import Resources
 from clearcube.engine.stream import map_reduce
 from clearcube.io.location import Location
+from clearcube.methods.sharpen.auto.findings import Measures
 from clearcube.ops.filters import filled
 from clearcube.ops.sensor import Sensor
 from clearcube.raster import Array
@@ -48,7 +49,7 @@ def scene_page(
     stored = replace(profile, grid=result.profile.grid)
     count, after = len(profile.bands), common.stored_as(stored, result)
     if provenance.verb == "sharpen":  # Sentinel-2 comes as one input
-        verdict = _Verdict()
+        verdict = _explained(getattr(model, "measures", None), count)
     elif scale > 1:
         verdict = _agreement(scene, after, getattr(model, "sensor", Sensor(scale)), resources)
     else:
@@ -125,6 +126,13 @@ def _removal(scene: Scene, after: Scene, resources: Resources) -> _Verdict:
         {index: remark(index) for index in range(len(bands))},
         [band for band in listed if changed[band]],
     )
+
+
+def _explained(measures: Measures | None, bands: int) -> _Verdict:
+    if not measures or len(measures.explained) != bands:
+        return _Verdict()
+    curve = Curve("explained", common.finite(100 * np.round(measures.explained, 2)))
+    return _Verdict(chart=("How much of each band's finest detail the guide explains", "%"), curves=[curve])
 
 
 def _agreement(scene: Scene, after: Scene, sensor: Sensor, resources: Resources) -> _Verdict:

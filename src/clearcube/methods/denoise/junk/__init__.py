@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from clearcube.errors import band_number
+from clearcube.errors import band_number, for_page
 from clearcube.methods.contract import Cell, Input, Model, Tiling
 from clearcube.methods.denoise.auto import AutoDenoiser
 from clearcube.methods.denoise.auto.diagnosis import diagnose, pixel_noise
@@ -71,10 +71,10 @@ class BandRestorer:
         barred = sharing_noise(denoiser.subspace.correlation, junk, guides) if named.guides is None else None
         sample = Sample.of(cubes, usable, places, junk, guides, pixel_noise(denoiser)[1], barred, plain=self.plain)
         sample = sample.without_own_signal(denoiser.streaked[junk])
-        refine, found = self.learn(sample), notes(sample)
-        for note in found.values():
+        refine = self.learn(sample)
+        for note in notes(sample).values():
             logger.warning("%s: %s", scene.name, note)
-        bounds, found = Bounds.of(windows, scene.profile.bands), {**others.findings, **found}
+        bounds, found = Bounds.of(windows, scene.profile.bands), {**others.findings, **for_page(lambda: notes(sample))}
         return Restorer(self, denoiser, sample.junk, sample.regression, displaced, refine, others, bounds, found, known)
 
 

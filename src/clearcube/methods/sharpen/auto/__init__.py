@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from clearcube.errors import for_page
 from clearcube.methods.contract import Input, Tiling
 from clearcube.methods.sharpen import Sharpener
 from clearcube.methods.sharpen.auto.findings import described
@@ -32,6 +34,6 @@ class AutoSharpener(Sharpener):
         found = register(pairs, lag)
         model = fit(pairing, pairs, found, self.mtf, self.follow_guide, self.upscaler)
         source = "given" if self.mtf else "measured" if lag else "assumed"
-        findings = described(model.measures, scene.profile.bands, source, self.follow_guide)
-        logger.warning("%s: %s", scene.name, " ".join(findings.values()))
-        return replace(model, findings=findings)
+        findings = partial(described, model.measures, scene.profile.bands, source, self.follow_guide)
+        logger.warning("%s: %s", scene.name, " ".join(findings().values()))
+        return replace(model, findings=for_page(findings))
