@@ -75,12 +75,13 @@ class Timeline:
         place, image, outliers = int(self.days.searchsorted(day)), None, np.array(False)
         if self.is_dense(day) and (quiet := self._quiet(day)) is not None:
             return quiet
-        near = self._near(day)
-        strays = self._strays(day) if len(near) <= _LASTING else {}
-        if len(near) > _LASTING:
+        strays = {}
+        if len(near := self._near(day)) > _LASTING:
             image, outliers = _smoothed(self.days[near], np.stack([self._clear(each) for each in near]), day)
-        elif day in self.days and np.isnan(image := self._clear(place) - strays.get(place, 0)).all():
-            image = None
+        else:
+            strays = self._strays(day)
+            if day in self.days and np.isnan(image := self._clear(place) - strays.get(place, 0)).all():
+                image = None
         if day in self.days and (known := ~np.isnan(self.load(place)).all(axis=0)).any():
             self.rejected[day] = float((outliers | self._clouds(place))[known].mean())
         if image is not None and not np.isnan(image).any():
@@ -189,7 +190,8 @@ def _spikes(days: Array, values: Array) -> Array:
     share = gaps[1:] / (gaps[1:] + gaps[:-1])
     misses, widths = own - share * before - (1 - share) * after, np.sqrt(share * gaps[:-1])  # as of a random walk
     heights = abs(own - own.clip(np.minimum(before, after), np.maximum(before, after))) / widths
-    heights *= heights >= np.maximum(*(np.pad(heights, ((1, 1), (0, 0)))[side] for side in (np.s_[2:], np.s_[:-2])))
+    around = np.pad(heights, ((1, 1), (0, 0)))
+    heights *= heights >= np.maximum(around[:-2], around[2:])  # a spike makes its neighbours stand out too
     found = misses * surely(heights, EDGE * robust_deviation((misses / widths).T))
     return np.pad(found, ((1, 1), (0, 0)))
 

@@ -34,14 +34,14 @@ class Example(NamedTuple):
     """(band, row, column): where both fine images have data."""
 
 
-Trainer = Callable[[Networks, list[Example], Preset, int, int], None]
+NetworkTrainer = Callable[[Networks, list[Example], Preset, int, int], None]
 """Trains the networks, given a seed and a number of threads."""
 
 
 @dataclass(frozen=True)
 class StfMLP:
     outputs: ClassVar = ("fused",)
-    train_networks: Trainer
+    train_networks: NetworkTrainer
     preset: str = "compact"
     patch: int | None = None
     steps: int | None = None
