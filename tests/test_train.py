@@ -20,6 +20,7 @@ from clearcube.ops.filters import turned
 from clearcube.ops.sensor import Sensor
 from clearcube.raster.scene import array_scene
 from clearcube.training import loop
+from clearcube.training.optimisers import Adam, Soap
 from clearcube.training.upscaling import dataset
 from clearcube.training.upscaling.patches import Augmentation, Patches
 
@@ -116,7 +117,10 @@ def test_more_data_than_memory_is_sampled():
     ],
 )
 def test_a_checkpoint_of_0_3_0_goes_on_with_its_optimiser(tmp_path, method, options):
-    """Both stopped after 2 steps. That of `auto` began with shipped weights of other sizes, which are now gone."""
+    """Both stopped after 2 steps. That of `auto` began with shipped weights of other sizes, which are now gone.
+
+    SOAP takes over Muon's momenta, and measures the variances afresh along its own axes.
+    """
     scene = np.random.default_rng(0).integers(0, 256, (3, 32, 32)).astype("uint8")
     stored = Path(__file__).parent / "data" / f"{method}_0.3.0.checkpoint"
     old = weights.read(stored)
@@ -133,7 +137,23 @@ def test_a_checkpoint_of_0_3_0_goes_on_with_its_optimiser(tmp_path, method, opti
         assert (seen, weights.read(out).config) == ([(750, 1000), (1000, 1000)], old.config)
         found.append(tensors(out))
     assert 0 < abs(found[0] - tensors(stored)).max() < 1e-3
-    assert len({each.tobytes() for each in found}) == 3
+    assert len({each.tobytes() for each in found}) == (2 if method == "auto" else 3)
+    assert found[0].tobytes() != found[1].tobytes()
+
+
+def test_soap_fits_a_layer_whose_inputs_are_nearly_alike_far_better_than_adam():
+    random, errors = torch.Generator().manual_seed(0), []
+    axes = torch.linalg.qr(torch.randn(16, 16, generator=random))[0]
+    inputs = torch.randn(200, 16, generator=random) * torch.logspace(0, -3, 16) @ axes
+    truth = torch.randn(4, 16, generator=random) / 4
+    for kind, rate in ((Soap, 0.05), (Adam, 0.02)):
+        weight = torch.zeros(4, 16, requires_grad=True)
+        optimiser = kind({"weight": weight})
+        for step in range(300):
+            loss = (inputs @ (weight - truth).T).square().mean()
+            optimiser.step(torch.autograd.grad(loss, [weight]), rate, step + 1, step / 300)
+        errors.append((weight - truth).square().mean())
+    assert errors[0] < 0.2 * errors[1]
 
 
 def test_the_blur_classifier_trains(tmp_path):

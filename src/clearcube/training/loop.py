@@ -102,8 +102,8 @@ def train(
         ]
         if resume:
             status, kept = resume.status, resume.kept
-            for key, tensor in state.items():
-                tensor.detach().copy_(torch.tensor(resume.state[key]))
+            for key in state.keys() & resume.state.keys():  # what an earlier release did not keep starts afresh
+                state[key].detach().copy_(torch.tensor(resume.state[key]))
         else:
             score = task.score(None)
             status, kept = Status(first_score=score, score=score), as_arrays(task.network.state_dict())

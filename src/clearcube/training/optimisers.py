@@ -14,6 +14,8 @@ _DECAY = 0.05
 _THIN = 4  # channels: a layer with no more takes an image in or gives one out
 _WARM_UP = 50  # steps
 _COOLING = 0.8  # the last share of the budget, over which the rate falls to 0
+_MEMORY = 100  # steps over which second moments are averaged
+_REFRESH = 20  # steps between updates of SOAP's axes
 
 Parameters = Mapping[str, Tensor]
 
@@ -78,15 +80,13 @@ class Muon:
         self.state = {**self.adam.state, **{f"parameter/{name}": each for name, each in inner.items()}}
         self.alike: list[tuple[list[str], Tensor]] = []
         """The layers of each shape, and their momenta as one tensor."""
-        for shape in dict.fromkeys(each.shape for each in inner.values()):
-            names = [name for name, each in inner.items() if each.shape == shape]
-            self.alike.append((names, inner[names[0]].new_zeros(len(names), *shape)))
+        for names in _alike(inner):
+            self.alike.append((names, inner[names[0]].new_zeros(len(names), *inner[names[0]].shape)))
             self.state |= {f"momentum/{name}": each for name, each in zip(*self.alike[-1], strict=True)}
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
-        rate = peak * min(count / _WARM_UP, 1, (1 - spent) / _COOLING)
-        slopes = dict(zip(self.parameters, gradients, strict=True))
+        rate, slopes = _rate(peak, count, spent), dict(zip(self.parameters, gradients, strict=True))
         for names, momentum in self.alike:
             slope = torch.stack([slopes[name] for name in names]).contiguous()
             ahead = slope.lerp_(momentum.lerp_(slope, 1 - _MOMENTUM), _MOMENTUM)
@@ -94,6 +94,74 @@ class Muon:
             for name, update in zip(names, updates, strict=True):
                 self.parameters[name].lerp_(update, rate * _DECAY)  # w (1 - rate decay) - rate u, in one kernel
         self.adam.step([slopes[name] for name in self.adam.parameters], rate * _ADAM_RATE, count, spent)
+
+
+class Soap:
+    """SOAP (Vyas and others, 2024): Adam along the principal axes of each layer's gradients.
+
+    Muon whitens only a convolution's few outputs. This whitens its inputs too, which adjacent pixels correlate.
+    """
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.stacks = [(names, _SoapStack(len(names), parameters[names[0]])) for names in _alike(parameters)]
+        self.state = {f"parameter/{name}": each for name, each in parameters.items()}
+        for names, stack in self.stacks:
+            self.state |= {f"momentum/{name}": each for name, each in zip(names, stack.momentum, strict=True)}
+            self.state |= {f"soap_{kind}/{names[0]}": each for kind, each in vars(stack).items() if kind != "momentum"}
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], peak: float, count: int, spent: float) -> None:
+        rate, slopes = _rate(peak, count, spent), dict(zip(self.parameters, gradients, strict=True))
+        for names, stack in self.stacks:
+            updates = stack.update(torch.stack([slopes[name] for name in names]).contiguous())
+            for name, update in zip(names, updates * (-_ADAM_RATE / _DECAY), strict=True):
+                self.parameters[name].lerp_(update, rate * _DECAY)
+
+
+class _SoapStack:
+    """The state of layers of one shape, each seen as an (output, input) matrix."""
+
+    def __init__(self, count: int, layer: Tensor) -> None:
+        outputs, inputs = len(layer), layer[0].numel()
+        self.steps = torch.zeros(1)
+        self.momentum, self.variance = layer.new_zeros(count, *layer.shape), layer.new_zeros(count, outputs, inputs)
+        self.left, self.right = (torch.eye(side, device=layer.device).repeat(count, 1, 1) for side in (outputs, inputs))
+        self.left_scatter, self.right_scatter = torch.zeros_like(self.left), torch.zeros_like(self.right)
+
+    def update(self, gradients: Tensor) -> Tensor:
+        steps = int(self.steps.add_(1))
+        weight, slope = 1 / min(steps, _MEMORY), gradients.reshape(self.variance.shape)
+        self.left_scatter.baddbmm_(slope, slope.mT, beta=1 - weight, alpha=weight)
+        self.right_scatter.baddbmm_(slope.mT, slope, beta=1 - weight, alpha=weight)
+        if steps <= _REFRESH / 2 or not steps % _REFRESH:
+            left, right = _turn(self.left, self.left_scatter), _turn(self.right, self.right_scatter)
+            self.variance.copy_(left @ self.variance @ right.mT)
+        self.variance.lerp_((self.left.mT @ slope @ self.right).square(), weight)
+        momentum = self.left.mT @ self.momentum.lerp_(gradients, 1 - _MOMENTUM).view(slope.shape) @ self.right
+        scaled = (momentum / (self.variance.sqrt() + 1e-12)).clamp_(-1, 1)  # the momentum may be older than the axes
+        return (self.left @ scaled @ self.right.mT).view(gradients.shape)
+
+
+def _turn(axes: Tensor, scatter: Tensor) -> Tensor:
+    """Moves axes towards the eigenvectors by one power iteration. Returns each old axis's share in each new one."""
+    image = scatter @ axes
+    strength = (axes * image).sum(dim=1, keepdim=True)
+    image += 1e-7 * strength.amax(dim=2, keepdim=True) * axes  # axes that no gradient has touched stay
+    turned: Tensor = torch.linalg.qr(image.take_along_dim(strength.argsort(descending=True), 2).cpu())[0].to(axes)
+    shares = (turned.mT @ axes).square()
+    axes.copy_(turned)
+    return shares
+
+
+def _rate(peak: float, count: int, spent: float) -> float:
+    return peak * min(count / _WARM_UP, 1, (1 - spent) / _COOLING)
+
+
+def _alike(parameters: Parameters) -> list[list[str]]:
+    """The names of the layers of each shape."""
+    shapes = dict.fromkeys(each.shape for each in parameters.values())
+    return [[name for name, each in parameters.items() if each.shape == shape] for shape in shapes]
 
 
 def parameters_of(network: nn.Module, prefix: str = "") -> Parameters:

@@ -15,7 +15,7 @@ from clearcube.methods.networks import build, placed, seeded
 from clearcube.ops.sensor import resampling_pair
 from clearcube.raster import Array
 from clearcube.training.gradients import Batch, on_device
-from clearcube.training.optimisers import Muon, Optimiser, parameters_of
+from clearcube.training.optimisers import Muon, Optimiser, Parameters, parameters_of
 from clearcube.training.upscaling.dataset import Groups
 from clearcube.training.upscaling.patches import Augmentation, Patches
 from clearcube.weights import Weights
@@ -52,6 +52,7 @@ class Preset:
 class UpscalingTask(ABC):
     kind: ClassVar[Callable[..., nn.Module]]
     presets: ClassVar[Mapping[str, Preset]]
+    optimiser: ClassVar[Callable[[Parameters], Optimiser]] = Muon
     in_turn = False
 
     def __init__(self, config: Mapping[str, int], settings: Mapping[str, Any], setup: "Setup") -> None:
@@ -64,7 +65,7 @@ class UpscalingTask(ABC):
     def build(self, config: Mapping[str, int]) -> None:
         """Make the network and its optimisers."""
         self.config, self.network = config, self.setup.network(type(self).kind, config)
-        self.optimisers: Sequence[Optimiser] = [Muon(parameters_of(self.network))]
+        self.optimisers: Sequence[Optimiser] = [type(self).optimiser(parameters_of(self.network))]
 
     @abstractmethod
     def prepare(self, windows: Array) -> list[Array]:

@@ -10,6 +10,7 @@ from clearcube.methods.networks import mixed_precision
 from clearcube.methods.upscale.auto.network import DetailNetwork
 from clearcube.raster import Array
 from clearcube.training.gradients import Batch
+from clearcube.training.optimisers import Soap
 from clearcube.training.upscaling import Preset, UpscalingTask
 from clearcube.training.upscaling.dataset import Groups, in_contrasts
 from clearcube.training.upscaling.patches import FULL, Patches, draw_noise
@@ -20,6 +21,7 @@ _SIDE, _FINE_SIDE = 48, 224
 
 class Task(UpscalingTask):
     kind = DetailNetwork
+    optimiser = Soap
     presets: ClassVar = {"compact": Preset(_SIZES, {"batch": 24, "norm": 1})}
     network: DetailNetwork
 
