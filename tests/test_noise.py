@@ -117,7 +117,7 @@ def test_colour_bars_without_noise_come_back(side):
         (NOISY + np.random.default_rng(0).normal(0, 0.03, (40, 1, 96)), ["repaired stripes in 40 of 40 bands"]),
         (TRUTH, ["next to none"]),
         (NOISY[:, :3, :3], ["nothing is changed"]),
-        (NOISY[:1, :6, :6], ["only about 0%"]),
+        (NOISY[:1, :5, :6], ["only about 0%"]),
     ],
     ids=["white", "resampled", "striped", "clean", "too small to measure", "too small to filter"],
 )
@@ -129,8 +129,8 @@ def test_one_line_says_what_was_done(caplog, cube, words):
 
 def test_strength_removes_less_or_smooths_more(plain):
     assert rms(clearcube.denoise(NOISY, strength=0.25) - NOISY - (plain - NOISY) / 4) < 0.01 * SIGMA
-    one = NOISY[:1]
-    assert rms(clearcube.denoise(one, strength=3) - one) > 1.1 * rms(clearcube.denoise(one) - one)
+    grainy = noisy(TRUTH[:1], 0.002)  # its texture rivals its noise
+    assert rms(clearcube.denoise(grainy, strength=3) - grainy) > 1.1 * rms(clearcube.denoise(grainy) - grainy)
 
 
 def test_a_dark_frame_or_a_uniform_region_shows_noise_that_one_band_hides(run, tmp_path):

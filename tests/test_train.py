@@ -156,6 +156,13 @@ def test_soap_fits_a_layer_whose_inputs_are_nearly_alike_far_better_than_adam():
     assert errors[0] < 0.2 * errors[1]
 
 
+def test_the_denoisers_network_trains(tmp_path):
+    run = clearcube.train("polishing", SCENE, tmp_path / "w.safetensors", steps=4, scratch=True, validation=0)
+    saved = weights.read(run.path)
+    assert saved.tensors["head.weight"].any()
+    assert set(saved.graphs) == {"forward"}
+
+
 def test_the_blur_classifier_trains(tmp_path):
     run = clearcube.train("mtf", SCENE, tmp_path / "w.safetensors", steps=8, scratch=True, settings={"batch": 4})
     assert run.score > run.score_before

@@ -13,7 +13,7 @@ from clearcube.engine.budget import Progress, Resources
 from clearcube.methods import make_method
 from clearcube.raster import Array
 from clearcube.raster.bands import Bands, spelt_bands
-from clearcube.run.denoising import Noise, frame_of, prepare, spelt_noise
+from clearcube.run.denoising import Noise, frame_of, prepare, shipped_polisher, spelt_noise
 from clearcube.run.provenance import Provenance
 from clearcube.run.scenes import Paths, Restoration, Result
 from clearcube.run.writing import Writing
@@ -114,7 +114,7 @@ def denoise(
     bands, guides = (list(each) if isinstance(each, Iterator) else each for each in (bands, guides))
     options = {"bands": bands, "guides": guides, "whole": whole or None, "strength": strength, "preset": preset}
     options |= {"depth": depth, "connectivity": connectivity, "loss": loss}
-    denoiser = make_method("denoise", method, options)
+    denoiser = make_method("denoise", method, options, polisher=shipped_polisher)
     if device is not None and device.lower() != "cpu":
         logger.warning("denoising runs on the CPU, whatever the device")
     spelt = {"bands": spelt_bands(bands), "guides": spelt_bands(guides), "noise": spelt_noise(noise)}

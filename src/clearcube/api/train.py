@@ -43,7 +43,7 @@ def train(
     it is started again.
 
     Args:
-        method: "auto", "ssadfn" or "gfsrgan"; or "mtf", the network that estimates blur.
+        method: "auto", "ssadfn" or "gfsrgan"; "mtf", which estimates blur; or "polishing", the denoiser's network.
         data: One or more rasters, folders of rasters or arrays. Each is drawn from equally often.
         out: The weights file to write, ending in .safetensors.
         scale: The factor to train for: 2, 3, 4, 6 or 8.

@@ -79,9 +79,7 @@ def scores_text(scores: "Scores | Mapping[str, Scores]") -> str:
 def training_text(run: "Training") -> str:
     lines = [f"wrote {run.path} after {run.steps:,} steps in {run.minutes:.1f} minutes"]
     if run.score is not None:
-        lines.append(
-            f"held-out gain over a smooth enlargement: {run.score_before:.2f} dB before, {run.score:.2f} after"
-        )
+        lines.append(f"held-out gain: {run.score_before:.2f} dB before, {run.score:.2f} after")
         if run.score == run.score_before:
             lines.append("no step did better there, so the file holds the starting weights; give more data")
     if run.stage == 1:

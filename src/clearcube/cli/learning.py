@@ -38,7 +38,7 @@ def train(
     A run that was stopped goes on from its checkpoint when the same command is given again.
 
     Args:
-        method: auto, ssadfn or gfsrgan; or mtf, the network that estimates blur.
+        method: auto, ssadfn or gfsrgan; mtf, which estimates blur; or polishing, the denoiser's network.
         data: Rasters, or folders of them. Each is drawn from equally often.
         out: The weights file to write, ending in .safetensors.
         scale: The factor to train for: 2, 3, 4, 6 or 8.

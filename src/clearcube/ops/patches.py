@@ -11,9 +11,9 @@ from clearcube.ops.spatial_noise import patch_covariance
 from clearcube.ops.statistics import noise_edge, scattered
 from clearcube.raster import Array
 
-LARGEST_PATCH = 5
+LARGEST_PATCH = 4
 _GUIDES = 56  # dimensions that a group's model may have; its cost is cubic in this
-_GROUP = 300  # patches; twice as many where even narrow ones have many dimensions to estimate
+_GROUP = 300  # patches
 _CACHED_SAMPLES = 2**17
 _FEATURES = 5  # principal components of the patches, by which they are grouped
 # How far apart, in features, two patches are put by a pixel of distance, and by a factor of e in noise variance.
@@ -47,7 +47,7 @@ def filter_patches(components: Array, level: Array, correlation: Array = WHITE) 
             features = np.empty((len(corners), min(first.shape[1], _FEATURES) + 3), np.float32)
             features[:, 3:] = first[:, :_FEATURES] / np.sqrt(first[::17, :_FEATURES].std(axis=0) + 1e-6)
             features[:, :3].T[...] = _NEARNESS * top, _NEARNESS * left, _SAME_LEVEL * np.log(variance)
-            groups = _group(features, _GROUP * (2 if max(shape) <= 3 and dimensions > 40 else 1))
+            groups = _group(features, _GROUP)
         _filter_groups(patches, corners[groups], guides.take(groups, axis=0), variance[groups].mean(axis=1))
         patches.average(out=result[batch])
     return result
@@ -62,8 +62,8 @@ def _whitener(covariance: Array, shape: tuple[int, int]) -> Array:
 
 def _corners(valid: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     """The top rows and left columns of the patches that hold any data."""
-    top, left = np.nonzero(over_windows(np.logical_or, valid, shape))
-    return top, left
+    chosen = over_windows(np.logical_or, valid, shape)
+    return np.divmod(np.flatnonzero(chosen), chosen.shape[1])
 
 
 def _plan(components: Array, valid: Array, noise: Array) -> tuple[tuple[int, int], list[tuple[slice, int]]]:
@@ -110,7 +110,7 @@ class _Patches:
         # As single items, runs are scattered several times as fast.
         self.whole_runs = self.sums.view((np.void, self.sums[0].nbytes))[:, 0]
         self.weights = np.zeros(images[0].size, dtype)
-        self.taper = np.outer(*(np.hanning(size + 4)[2:-2] for size in shape)).astype(dtype)
+        self.tapers = [np.hanning(size + 4)[2:-2].astype(dtype) for size in shape]
 
     def read(self, corners: Array) -> Array:
         rows: Array = self.runs.take(corners[..., None] + self.offsets, axis=0)
@@ -136,14 +136,14 @@ class _Patches:
 
     def average(self, out: Array) -> None:
         count, rows, columns = self.images.shape
-        total, weight = np.zeros((rows * columns, count), self.sums.dtype), np.zeros_like(self.weights)
-        for column, part in enumerate(np.split(self.sums, self.shape[1], axis=1)):
-            total[column : column + len(part)] += part
-        for (row, column), taper in np.ndenumerate(self.taper):
-            shift = row * columns + column
-            weight[shift:] += taper * self.weights[: len(weight) - shift]
-        weight = weight.reshape(rows, columns)
-        np.divide(total.T.reshape(out.shape), weight, out=out, where=weight > 0, casting="same_kind")
+        total, weight = np.zeros((count, rows * columns), self.sums.dtype), self.weights
+        for column, part in enumerate(np.split(self.sums.T, self.shape[1])):
+            total[:, column : column + part.shape[1]] += part
+        for step, tapers in zip((columns, 1), self.tapers, strict=True):
+            weight, before = np.zeros_like(weight), weight
+            for place, taper in enumerate(tapers):
+                weight[place * step :] += taper * before[: len(weight) - place * step]
+        np.copyto(out, (total / np.maximum(weight, 1e-30)).reshape(out.shape), where=weight.reshape(rows, columns) > 0)
 
 
 def _group(features: Array, size: int) -> Array:
@@ -172,7 +172,7 @@ def _filter_groups(patches: _Patches, corners: Array, guides: Array, levels: Arr
     guides -= guides.mean(axis=1, keepdims=True)
     strengths, axes = np.linalg.eigh(guides.mT @ guides / members)
     gains = _shrinkage(strengths / levels[:, None], dimensions, members)
-    taper = patches.taper.repeat(len(patches.images))
+    taper = np.multiply.outer(*patches.tapers).repeat(len(patches.images))
     weights = (1 / (1 + np.vecdot(gains, gains)) / levels).astype(guides.dtype)
     counts, slopes = np.count_nonzero(gains, axis=1), (gains / np.maximum(strengths, 1e-6)).astype(guides.dtype)
     # Groups that keep about as many directions go together, as many as the cache holds.

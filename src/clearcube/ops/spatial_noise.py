@@ -11,14 +11,6 @@ _CORRELATED_IMAGES = 8  # more add time and no accuracy
 _LEAST_REPEATED = 0.02  # of the pixels; fewer are equal by chance
 
 
-def without_signal(probes: Array) -> Array:
-    """(image, row, column) probes less their strongest quarter of blends, where a material unknown to the fit shows."""
-    flat = probes.reshape(len(probes), -1)
-    weakest = np.linalg.eigh(flat @ flat.T)[1][:, : len(flat) - len(flat) // 4]
-    blends: Array = weakest.T @ flat
-    return blends.reshape(-1, *probes.shape[1:])
-
-
 def noise_level(probes: Array, known: Array) -> Array:
     """The noise variance around each pixel of (..., image, row, column) probes, and 0 where nothing is measured.
 
@@ -33,18 +25,15 @@ def noise_level(probes: Array, known: Array) -> Array:
 def pixel_correlation(probes: Array, level: Array) -> Array:
     """The noise's correlation by (row, column) lag, with lag 0 in the middle."""
     probes = probes[:_CORRELATED_IMAGES]
-    scale = np.maximum(level, (probes**2).mean(axis=0) / 3)  # so that outliers count for little
-    padded = np.pad(probes * (level > 0) / np.sqrt(scale + 1e-20), ((0, 0), (0, _REACH + 1), (0, _REACH + 1)))
+    padded = np.pad(probes * (level > 0) / np.sqrt(level + 1e-20), ((0, 0), (0, _REACH), (0, _REACH)))
     flat = padded.ravel()
 
     def covariance(row: int, column: int) -> float:
         shift = min(abs(row * padded.shape[2] + column), len(flat))
         return float(flat[shift:] @ flat[: len(flat) - shift])
 
-    lags, beyond = range(-_REACH, _REACH + 1), _REACH + 1
-    # What pixels further apart still share is faint signal.
-    signal = np.clip(min(covariance(beyond, beyond), covariance(beyond, -beyond)), 0, covariance(0, 0) / 2)
-    table = np.array([[covariance(row, column) for column in lags] for row in lags]) - signal
+    lags = range(-_REACH, _REACH + 1)
+    table = np.array([[covariance(row, column) for column in lags] for row in lags])
     correlation: Array = table / table[_REACH, _REACH] if table.any() else np.pad([[1.0]], _REACH)
     return correlation
 
@@ -54,6 +43,11 @@ def patch_covariance(correlation: Array, shape: tuple[int, int]) -> Array:
     places, padded = np.indices(shape).reshape(2, -1), np.pad(correlation, max(shape))
     covariance: Array = padded[tuple(places[:, None] - places[..., None] + len(padded) // 2)]
     return covariance
+
+
+def adjacent_correlation(correlation: Array) -> float:
+    """Between pixels that touch: the mean of rows and columns."""
+    return float(patch_covariance(correlation, (2, 2))[0, 1:3].mean())
 
 
 def average_repeats(result: Array, source: Array) -> None:

@@ -1,4 +1,4 @@
-"""From what a user gives as `noise` to the samples that the denoiser measures."""
+"""What the denoiser needs from files: its network, and the samples of what a user gives as `noise`."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,10 @@ from typing import Any, cast
 from clearcube.engine.sampling import SceneInput
 from clearcube.errors import InputError, OptionError
 from clearcube.io.location import Location
+from clearcube.io.weights import read_shipped
 from clearcube.methods.contract import Method
 from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.polishing import Polisher
 from clearcube.methods.denoise.auto.reference import Reference
 from clearcube.raster.scene import Scene
 from clearcube.raster.views import cropped
@@ -19,6 +21,10 @@ from clearcube.sources.types import Source, is_path
 
 Noise = Source | Sequence[int]
 """A dark frame, or a uniform region of the scene: its first column and row, its width and its height."""
+
+
+def shipped_polisher() -> Polisher:
+    return Polisher.of(read_shipped("polishing", 1))
 
 
 def frame_of(noise: Noise | None) -> Source | None:

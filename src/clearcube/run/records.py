@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Training:
-    """What a run did. The scores are decibels gained over a smooth enlargement, and None without validation."""
+    """What a run did. The scores are decibels gained on held-out data, and None without validation."""
 
     path: Path
     steps: int

@@ -36,6 +36,7 @@ from clearcube.weights import Weights
 logger = logging.getLogger(__name__)
 
 _MINUTES = 30
+_FIXED_SCALES = {"mtf": CLASSIFIER_SCALE, "polishing": 1}
 _AMPLE_PIXELS = 1_000_000  # coarse ones
 
 
@@ -81,8 +82,8 @@ class Trainer:
         out: Path,
         overwrite: bool,
     ) -> "Trainer":
-        if method == "mtf":
-            scale = CLASSIFIER_SCALE
+        if method in _FIXED_SCALES:
+            scale = _FIXED_SCALES[method]
         else:
             check_scale(scale, (upscaler := find_method("upscale", method)).scales)
             if not takes(upscaler, "weights"):
@@ -135,9 +136,8 @@ class Trainer:
         if not 0 <= validation <= 0.5:
             raise OptionError(f"--validation is {validation:g}; give a share from 0 to 0.5")
         distinct = {group.identity: group.openers for group in groups}
-        held = dict(
-            zip(distinct, gather(list(distinct.values()), self.scale, resources.memory, task.prepare), strict=True)
-        )
+        gathered = gather(list(distinct.values()), self.scale, resources.memory, task.prepare, task.growth)
+        held = dict(zip(distinct, gathered, strict=True))
         crops = [held[group.identity] for group in groups]
         if adapt_rate and self.start and self.start.config.get("scale") == self.scale:
             # A network soon learns a small scene by heart, and forgets what it knew. A paper's rate is as published.

@@ -23,14 +23,14 @@ _CLIPPED = 1e-5  # the share of activations beyond each end of their range
 _PLAIN = {"sub": "Sub", "mul": "Mul", "truediv": "Div", "abs": "Abs", "sigmoid": "Sigmoid", "sloped": "PRelu"}
 
 
-def export(network: nn.Module, calibration: Tensor | None = None) -> dict[str, bytes]:
+def export(network: nn.Module, calibration: Sequence[Tensor] = ()) -> dict[str, bytes]:
     """A graph for each method that the network lists in `exported`. Sizes and the batch stay free."""
     network, graphs = deepcopy(network).cpu().float().requires_grad_(False), {}
     for method in network.exported:  # type: ignore[union-attr]
         tracer = _Tracer(autowrap_functions=(feature_shuffle, sloped))
         tracer.traced_func_name = method
         traced = fx.GraphModule(network, tracer.trace(network))
-        ranges = {} if calibration is None else _Calibration(traced).ranges(calibration.cpu())
+        ranges = _Calibration(traced).ranges(*calibration) if calibration else {}
         graphs[method] = _Translation(traced, ranges).model()
     return graphs
 
@@ -45,10 +45,10 @@ def _operation(node: fx.Node) -> str:
 
 
 class _Calibration(fx.Interpreter):
-    def ranges(self, inputs: Tensor) -> dict[fx.Node, tuple[float, float]]:
+    def ranges(self, *inputs: Tensor) -> dict[fx.Node, tuple[float, float]]:
         """Of every tensor that may become integers."""
         self.found: dict[fx.Node, tuple[float, float]] = {}
-        self.run(inputs)
+        self.run(*(each.cpu() for each in inputs))
         return self.found
 
     def run_node(self, n: fx.Node) -> Any:

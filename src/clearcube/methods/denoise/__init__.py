@@ -1,6 +1,6 @@
 """Methods that remove noise: from a whole cube, or from its junk bands alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
@@ -8,6 +8,7 @@ from typing import ClassVar
 from clearcube.errors import OptionError
 from clearcube.methods.contract import Input, Method, Model, Tiling
 from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.polishing import Polisher
 from clearcube.methods.denoise.auto.reference import Reference
 from clearcube.methods.denoise.junk import BandRestorer
 from clearcube.methods.denoise.junk.patchwise import PatchRefiner
@@ -26,6 +27,7 @@ class Auto:
     whole: bool = False
     strength: float = 1
     noise: Reference | None = None
+    polisher: Callable[[], Polisher] | None = None
 
     def __post_init__(self) -> None:
         if self.guides is not None and self.bands is None:
@@ -43,7 +45,7 @@ class Auto:
 
     @property
     def _method(self) -> Method:
-        cube = AutoDenoiser(self.strength, self.noise)
+        cube = AutoDenoiser(self.strength, self.noise, self.polisher if self.bands is None or self.whole else None)
         if self.bands is None:
             return cube
         return BandRestorer(self.bands, self.guides, PatchRefiner.fit, cube, whole=self.whole)

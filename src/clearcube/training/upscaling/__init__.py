@@ -15,7 +15,7 @@ from clearcube.methods.networks import build, placed, seeded
 from clearcube.ops.sensor import resampling_pair
 from clearcube.raster import Array
 from clearcube.training.gradients import Batch, on_device
-from clearcube.training.optimisers import Muon, Optimiser, Parameters, parameters_of
+from clearcube.training.optimisers import Muon, Optimiser, Soap, parameters_of
 from clearcube.training.upscaling.dataset import Groups
 from clearcube.training.upscaling.patches import Augmentation, Patches
 from clearcube.weights import Weights
@@ -52,7 +52,9 @@ class Preset:
 class UpscalingTask(ABC):
     kind: ClassVar[Callable[..., nn.Module]]
     presets: ClassVar[Mapping[str, Preset]]
-    optimiser: ClassVar[Callable[[Parameters], Optimiser]] = Muon
+    optimiser: ClassVar[type[Muon | Soap]] = Muon
+    growth: ClassVar[float] = 1
+    """The samples that `prepare` makes of each."""
     in_turn = False
 
     def __init__(self, config: Mapping[str, int], settings: Mapping[str, Any], setup: "Setup") -> None:
@@ -65,7 +67,7 @@ class UpscalingTask(ABC):
     def build(self, config: Mapping[str, int]) -> None:
         """Make the network and its optimisers."""
         self.config, self.network = config, self.setup.network(type(self).kind, config)
-        self.optimisers: Sequence[Optimiser] = [type(self).optimiser(parameters_of(self.network))]
+        self.optimisers: Sequence[Optimiser] = [self.optimiser(parameters_of(self.network))]
 
     @abstractmethod
     def prepare(self, windows: Array) -> list[Array]:
@@ -98,9 +100,9 @@ class UpscalingTask(ABC):
             * torch.stack([((before + 1e-6) / (after + 1e-6)).log10().mean() for before, after in errors]).mean().item()
         )
 
-    def calibration(self) -> Tensor | None:
+    def calibration(self) -> Sequence[Tensor]:
         """Typical inputs, if the network is to be exported in 8-bit integers."""
-        return None
+        return ()
 
     def choice(self, key: str, choices: Collection[Any]) -> Any:
         if self.settings[key] not in choices:

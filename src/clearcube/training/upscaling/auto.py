@@ -49,10 +49,10 @@ class Task(UpscalingTask):
         coarse, detail = self.pair(self.held_out(patches, random, 4, self.network.channels, self.side // self.scale))
         return detail.square().mean(dim=(2, 3)), self._error(coarse, detail).square().mean(dim=(2, 3))
 
-    def calibration(self) -> Tensor | None:
+    def calibration(self) -> list[Tensor]:
         if not self.network.envelope_reach:  # its activations have no bound
-            return None
-        return self.pair(self.held_out(self.training, np.random.default_rng(0), 32, self.network.channels, 32))[0]
+            return []
+        return [self.pair(self.held_out(self.training, np.random.default_rng(0), 32, self.network.channels, 32))[0]]
 
     def _error(self, coarse: Tensor, detail: Tensor) -> Tensor:
         with mixed_precision(self.device):

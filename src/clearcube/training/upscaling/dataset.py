@@ -25,14 +25,19 @@ _RESERVE = 700 * 2**20  # torch, the batches, and one scene being prepared
 _MOST_SAMPLES = 2**24  # from one read of a scene
 
 
-def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: int, prepare: Prepare) -> Groups:
-    """Every scene whole if the budget allows, and else the same share of each. One scene is open at a time."""
+def gather(
+    groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: int, prepare: Prepare, growth: float = 1
+) -> Groups:
+    """Every scene whole if the budget allows, and else the same share of each. One scene is open at a time.
+
+    `prepare` makes up to about `growth` samples of each.
+    """
     if not groups:
         raise OptionError("there is nothing to train on; give a raster or a folder of them")
     sizes = [math.prod(opener().profile.shape) for group in groups for opener in group]
     if memory < _RESERVE + 4 * min(sum(sizes), _MOST_SAMPLES):
         raise OptionError(f"training does not fit the memory budget; pass --memory {_RESERVE // 2**20 + 64}MiB or more")
-    share = min((memory - _RESERVE) / 4 / sum(sizes), 1)
+    share = min((memory - _RESERVE) / 4 / sum(sizes), growth)
     gathered: Groups = []
     for group in groups:
         crops: list[Array] = []
@@ -40,7 +45,7 @@ def gather(groups: Sequence[Sequence[Callable[[], Scene]]], scale: int, memory: 
         for scene in (opener() for opener in group):
             allowance += share * math.prod(scene.profile.shape)
             if allowance > 0:  # a crop may take more than its scene's share, which later scenes then go without
-                found = _crops(scene, scale, math.ceil(allowance), prepare)
+                found = _crops(scene, scale, math.ceil(allowance / growth), prepare)
                 crops += found
                 allowance -= sum(crop.size for crop in found)
         if not crops:

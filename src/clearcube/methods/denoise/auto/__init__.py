@@ -1,7 +1,7 @@
 """The default denoiser. docs/denoise.md describes it step by step."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from clearcube.methods.denoise.auto import fitting
 from clearcube.methods.denoise.auto.banding import scan_angle
 from clearcube.methods.denoise.auto.diagnosis import findings
 from clearcube.methods.denoise.auto.model import Denoiser, Unchanged, WholeCube
+from clearcube.methods.denoise.auto.polishing import Polisher
 from clearcube.methods.denoise.auto.reference import Reference
 from clearcube.ops.bounds import Bounds
 from clearcube.ops.patches import LARGEST_PATCH
@@ -21,11 +22,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AutoDenoiser:
-    """Blind denoising: repair faults, filter patches in the scene's spectral subspace, give back rare signal."""
+    """Blind denoising: repair faults, filter patches in the spectral subspace, polish, give back rare signal."""
 
     physical: ClassVar = False
     strength: float = 1
     noise: Reference | None = None
+    polisher: Callable[[], Polisher] | None = None
 
     def tiling(self, inputs: Sequence[Input]) -> Tiling:
         bands, rows, columns = inputs[0].shape
@@ -33,7 +35,8 @@ class AutoDenoiser:
         sample = min(_sample_size(bands), bands * rows * columns)
         # The byte counts are measured peaks, on scenes with every kind of fault.
         fit_bytes = 30 * sample + 400 * sample // bands + 64 * bands**2 + 900 * min(bands, 512) ** 2
-        return Tiling(cell, LARGEST_PATCH - 1, 38 * bands + 700, fit_bytes)
+        held = self.polisher().network.held_bytes if self.polisher else 0
+        return Tiling(cell, LARGEST_PATCH - 1, 38 * bands + 700, fit_bytes, held_bytes=held)
 
     def fit(self, inputs: Sequence[Input]) -> WholeCube | Unchanged:
         windows = self.sample(inputs[0])
@@ -51,7 +54,7 @@ class AutoDenoiser:
         """It also says what was found."""
         if denoiser:
             banding = scan_angle(denoiser.subspace, denoiser.screen, windows, denoiser.bands)
-            denoiser = replace(denoiser, banding=banding)
+            denoiser = replace(denoiser, banding=banding, polisher=self.polisher() if self.polisher else None)
         found = findings(denoiser, scene.profile)
         logger.warning("%s: %s", scene.name, in_callers_terms("; ".join(found.values())))
         return WholeCube(denoiser, Bounds.of(windows, scene.profile.bands), found) if denoiser else Unchanged(found)

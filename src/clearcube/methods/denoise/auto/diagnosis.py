@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearcube.methods.denoise.auto.model import Denoiser
-from clearcube.ops.spatial_noise import patch_covariance
+from clearcube.ops.spatial_noise import adjacent_correlation
 from clearcube.raster import Array
 from clearcube.raster.profile import Profile
 
@@ -67,9 +67,8 @@ def scene_noise(model: Denoiser) -> SceneNoise:
     level, correlation = pixel_noise(model)
     low, high = np.quantile(level[level > 0], [0.1, 0.9]) if level.any() else (1, 1)
     adjacent = model.subspace.correlation.diagonal(1)
-    square = patch_covariance(correlation, (2, 2))
     return SceneNoise(
-        float(np.median(adjacent)) if len(adjacent) else 0, float(square[0, 1:3].mean()), float(high / low) ** 0.5
+        float(np.median(adjacent)) if len(adjacent) else 0, adjacent_correlation(correlation), float(high / low) ** 0.5
     )
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from clearcube.methods.contract import Cell
 from clearcube.methods.denoise.auto.banding import banding_in
 from clearcube.methods.denoise.auto.impulses import Impulses
+from clearcube.methods.denoise.auto.polishing import Polisher
 from clearcube.methods.denoise.auto.rare import spare_signal
 from clearcube.methods.denoise.auto.screening import Screen
 from clearcube.methods.denoise.auto.stripes import Stripes
 from clearcube.ops.bounds import Bounds
 from clearcube.ops.patches import WHITE, filter_patches
-from clearcube.ops.spatial_noise import average_repeats, noise_level, pixel_correlation, without_signal
+from clearcube.ops.spatial_noise import average_repeats, noise_level, pixel_correlation
 from clearcube.ops.subspace import Subspace, mix
 from clearcube.raster import Array
 from clearcube.raster.window import Window
@@ -50,6 +51,7 @@ class Denoiser:
     strength: float = 1
     banding: float | None = None
     """Its angle."""
+    polisher: Polisher | None = None
 
     def repair(self, values: Array, unknown: Array) -> Array:
         """Its bands, whitened, without gaps, impulses and stripes. The impulses are added to `unknown`."""
@@ -71,7 +73,6 @@ class Denoiser:
         if self.spatial:
             level = np.maximum(1 + np.tensordot(self.spatial.growth, components, 1), _LEAST_LEVEL)
             return level * (known > 0), self.spatial.correlation
-        probes = without_signal(probes)
         level = noise_level(probes, known)
         return level, pixel_correlation(probes, level)
 
@@ -82,6 +83,8 @@ class Denoiser:
         level, correlation = self.spatial_noise(components, probes, known)
         level *= max(self.strength, 1) ** 2
         filtered = filter_patches(components, level, correlation)
+        if self.polisher:
+            self.polisher(filtered, components, level, correlation)
         average_repeats(filtered, components)
         removed = mix(self.subspace.rotation.inverse, filtered)
         if known.min() < 1:

@@ -1,6 +1,6 @@
 """Junk bands restored by a regression tree field that learns from the cube's own clean bands. See docs/bands.md."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -8,6 +8,7 @@ from typing import ClassVar
 from clearcube.errors import OptionError
 from clearcube.methods.contract import Input, Model, Tiling
 from clearcube.methods.denoise.auto import AutoDenoiser
+from clearcube.methods.denoise.auto.polishing import Polisher
 from clearcube.methods.denoise.auto.reference import Reference
 from clearcube.methods.denoise.junk import BandRestorer
 from clearcube.methods.denoise.rtf.model import LOSSES, OFFSETS
@@ -25,6 +26,7 @@ class Rtf:
     guides: Bands | None = None
     whole: bool = False
     noise: Reference | None = None
+    polisher: Callable[[], Polisher] | None = None
     preset: str = "robust"
     depth: int = 4
     connectivity: int = 8
@@ -51,4 +53,5 @@ class Rtf:
     def _restorer(self) -> BandRestorer:
         field = partial(learn, self.depth, self.connectivity, self.loss.lower())
         plain = self.preset.lower() == "paper"
-        return BandRestorer(self.bands, self.guides, field, AutoDenoiser(noise=self.noise), self.whole, plain)
+        cube = AutoDenoiser(noise=self.noise, polisher=self.polisher if self.whole else None)
+        return BandRestorer(self.bands, self.guides, field, cube, self.whole, plain)
