@@ -121,6 +121,35 @@ def test_faint_oblique_banding_goes_and_a_scene_without_it_is_left_alone(random)
     assert rms(banding_in(components, level, 104)) < 0.12 * rms(components)
 
 
+@pytest.fixture
+def tiles(shared):
+    cube = read(shared / "cave/score/glass_tiles.tif")[:, :128, :128].astype("float32")
+    cube -= cube.min(axis=(1, 2), keepdims=True)
+    return (cube / cube.max(axis=(1, 2), keepdims=True))[:, :96, :96]
+
+
+def test_many_lines_that_are_off_in_every_band_are_no_roads(random):
+    stripes = (random.random(96) < 0.12) * random.normal(0, 0.1, (40, 1, 96))
+    assert rms(clearcube.denoise(NOISY + stripes) - TRUTH) < 0.5 * rms(stripes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_striped_band_does_not_spoil_a_scene_of_upright_edges(tiles, seed):
+    cube = noisy(tiles, 0.01)
+    cube[15] += np.random.default_rng(seed).normal(0, 0.2, 96)
+    assert rms(np.delete(clearcube.denoise(cube) - tiles, 15, 0)) < 0.005
+
+
+@pytest.mark.parametrize("bands", [1, 3, 40])
+def test_the_network_improves_on_the_patch_filter(bands):
+    truth = landscape(bands, 95, 97)
+    cube = noisy(truth, 0.08).astype("float32")
+    scene = array_scene(cube)
+    whole = scene.profile.grid.window
+    (filtered,) = AutoDenoiser().fit([SceneInput(scene)]).map([Cell(cube, whole)], whole)
+    assert rms(clearcube.denoise(cube) - truth) < 0.99 * rms(filtered - truth)
+
+
 def test_one_stripe_in_one_band_goes():
     cube = NOISY.copy()
     cube[9, :, 30] += 0.2

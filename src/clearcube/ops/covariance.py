@@ -31,17 +31,15 @@ def detail_noise(cubes: Array, usable: Array) -> Array:
     bands = cubes.shape[1]
     if bands < MANY_BANDS:
         return _flat_area_noise(cubes, usable)
-    step = 2 if usable.sum() > 16 * bands else 1  # scarce pixels are used more than once
-    details, filled, overlap = cubes, usable[:, None].astype(np.uint8), 1.0
+    details, filled = cubes, usable[:, None].astype(np.uint8)
     for axis in (axis for axis in (2, 3) if cubes.shape[axis] > 1):
-        details = cut(details, axis, 0, -1, step) - cut(details, axis, 1, None, step)
-        filled = cut(filled, axis, 0, -1, step) + cut(filled, axis, 1, None, step)
+        details = cut(details, axis, 0, -1, 2) - cut(details, axis, 1, None, 2)
+        filled = cut(filled, axis, 0, -1, 2) + cut(filled, axis, 1, None, 2)
         details *= 0.5**0.5
-        overlap *= 1 if step == 2 else 1.5
     details = details.swapaxes(0, 1).reshape(bands, -1)
     if filled.min() < filled.max():
         details = details[:, filled.ravel() >= np.quantile(filled[filled > 0], 0.8)]
-    return noise_in(details, details.shape[1] / overlap)
+    return noise_in(details, details.shape[1])
 
 
 def noise_in(values: Array, samples: float) -> Array:

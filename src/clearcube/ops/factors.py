@@ -14,9 +14,7 @@ from clearcube.raster import Array
 
 _FEWEST_QUIET = 8  # eigenvalues that must agree, to be taken for noise
 _UNEVEN = 0.35  # the deviation of the noise level's logarithm from which pixels are weighted by it
-# Blurred noise, and the noise of whole pixels, over that of the finest detail. Only filled samples give less.
-_LEAST_BLURRED, _LEAST_WHOLE = 0.65, 0.85
-_GAPPY = 0.7  # of a band's pixels. With fewer, the first model is only there to fill the rest
+_LEAST_NOISE = 0.65  # of blurred or whole pixels, over that of the finest detail. Only filled samples give less
 _LEAST_POWER = 0.02
 _SINGLE_PRECISION_LIMIT = 2e3  # of a band's variance over its noise variance
 _BLUR = np.outer([1, 2, 1], [1, 2, 1]).ravel() / 6
@@ -48,19 +46,17 @@ def improve(subspace: Subspace, cubes: Array, gaps: Array, *, trust_fill: bool) 
     weights = usable.reshape(len(cubes), -1, 1) / np.float32(usable.sum())
     centre = (cubes.reshape(len(cubes), bands, -1) @ weights).sum(axis=(0, 2))
     cubes -= centre[:, None, None]
-    found = estimate(cubes, usable, rough=not trust_fill and bool(share.min() < _GAPPY))
+    found = estimate(cubes, usable)
     correction = np.minimum(1 / (stretch * np.sqrt(share)), 1)  # filled samples have no noise, and stretched ones more
     mean, sigma = subspace.mean + subspace.sigma * centre, subspace.sigma * found.sigma * correction
     return Subspace.of(mean, sigma, found.basis * np.sqrt(found.power) / correction[:, None], found.whitener)
 
 
-def estimate(cubes: Array, usable: Array, *, rough: bool = False) -> Subspace:
+def estimate(cubes: Array, usable: Array) -> Subspace:
     """The subspace of the usable pixels of centred samples. The other pixels hold a smooth fill."""
     covariance = detail_noise(cubes, usable)
     correlation, cubes = normalised(covariance), cubes if usable.all() else cubes * usable[:, None]
     sigma = np.sqrt(covariance.diagonal())
-    if rough:
-        return outline(cubes, usable, sigma, decorrelator(correlation))
     found, level = _signal(cubes, usable, sigma, correlation)
     if np.log(level[usable]).std() < _UNEVEN:
         return found
@@ -97,7 +93,7 @@ def _signal(cubes: Array, usable: Array, sigma: Array, correlation: Array) -> tu
     if rank == len(sigma):
         return _measured(cubes, usable, sigma, rotation, whitener), np.ones(usable.shape)
     components, probes = np.split(_project(np.vstack([rotation.forward, rotation.probes]), sigma, cubes), [rank], 1)
-    variance = max(float(_power(probes, usable).mean()), _LEAST_WHOLE)
+    variance = max(float(_power(probes, usable).mean()), _LEAST_NOISE)
     loadings, own_noise = _regress(cubes, usable, components, probes[:, :4])
     rotation = _spanning(loadings / sigma[:, None] - rotation.inverse * own_noise, whitener)
     strength = strength[:rank] / floor
@@ -134,11 +130,11 @@ def _noise_floor(strength: Array, samples: float) -> tuple[float, int]:
     """The level of the eigenvalues that are only noise, which resampling raises from 1, and how many stand above it."""
     bands, rank = len(strength), 0
     # Too few pixels, or smoothed spectra, leave directions that hold no noise either.
-    count = min(int((strength > _LEAST_BLURRED * max(1 - (bands / samples) ** 0.5, 0) ** 2).sum()), int(samples))
+    count = min(int((strength > _LEAST_NOISE * max(1 - (bands / samples) ** 0.5, 0) ** 2).sum()), int(samples))
     while count - rank >= _FEWEST_QUIET:
         # To first order, the median of the Marchenko-Pastur law is 1 - ratio / 3.
         ratio = (bands - rank) / samples
-        floor = max(float(np.median(strength[rank:count])) / (max(ratio, 1) - min(ratio, 1) / 3), _LEAST_BLURRED)
+        floor = max(float(np.median(strength[rank:count])) / (max(ratio, 1) - min(ratio, 1) / 3), _LEAST_NOISE)
         rank, before = int((strength > floor * noise_edge(bands, samples)).sum()), rank
         if rank <= before:
             return floor, max(before, 1)

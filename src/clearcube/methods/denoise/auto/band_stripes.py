@@ -14,6 +14,7 @@ from clearcube.raster import Array
 _SIGNIFICANT = 4.5  # standard errors
 _SAME_STEP = 0.7  # of a line's largest offset, which any other must reach to be taken in the same step
 _FAINT = 0.2  # of the noise variance: weaker stripes, in few of the bands, go with the noise
+_MOST_ROADS = 0.04  # of the lines
 _ENOUGH_BANDS = 8  # bands it takes to tell one lone stripe from a road
 
 
@@ -85,7 +86,7 @@ class LineSurvey:
         # A line that stands out in many bands is a road, unless there are many like it.
         count = np.count_nonzero(offsets, axis=0)
         broad = (count > max(len(offsets) / 4, 2 + 3 * np.median(count))) & (len(offsets) >= _ENOUGH_BANDS)
-        if broad.mean() > 0.04:
+        if broad.mean() > _MOST_ROADS:
             offsets[:, broad] *= striped[:, None]
             broad[:] = False
         offsets[:, broad] = 0

@@ -22,6 +22,8 @@ from clearcube.raster import Array
 _FEWEST_PIXELS = 16
 _TURNS = 6
 _SETTLED = 0.2  # the relative change in noise below which another turn is not worth its time
+_INFLATED = 0.7  # of the expected residual. A smaller one shows that impulses passed for noise
+_GAPPY = 0.02  # the share of spectra with gaps from which their fill needs another turn
 _LEAST_KEPT, _MOST_KEPT = 0.003, 0.25
 _BIT = 16  # pixels, the side of each bit of the excerpt
 
@@ -44,7 +46,7 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
     cubes, gaps = _filled(subspace, windows, unknown), unknown
     missing = unknown.sum(axis=1, dtype=np.uint16)
     present = missing < len(bands)
-    gappy = ((missing > 0) & present).sum() > 0.02 * present.sum()
+    gappy = ((missing > 0) & present).sum() > _GAPPY * present.sum()
     prone = np.zeros(len(bands), bool)
     stripes: tuple[Stripes, ...] = ()
     for turn in range(_TURNS):
@@ -57,7 +59,7 @@ def _fit_bands(bands: Array, screen: Screen, windows: Array, unknown: Array, ref
         prone = prone | impulses.are_common(found, missing.size)
         stripes = find_and_remove(subspace, cubes, gaps, stripes)
         excerpt = subspace.unwhiten(_excerpt(cubes, gaps), windows.dtype)
-        inflated = (found > 0) & (impulses.spread < 0.7 * np.sqrt(subspace.precision))  # impulses passed for noise
+        inflated = (found > 0) & (impulses.spread < _INFLATED * np.sqrt(subspace.precision))
         if not (turn or gappy or inflated.any() or prone.any() or any(each.found for each in stripes)):
             break
 

@@ -10,6 +10,7 @@ from clearcube.ops.subspace import MANY_BANDS, Subspace
 from clearcube.raster import Array
 
 _RARE, _COMMON = 6.0, 3.5  # thresholds in deviations, for bands where impulses are rare and common
+_PRONE, _PRONE_OF_FEW = 0.003, 0.02  # the share of a band's pixels from which they are common; texture gives some too
 _SUPPORT = 0.35  # one adjacent band, or two adjacent pixels, with this share of a sample's residual make it real
 # Steps in band, row and column: the two adjacent bands, then the eight adjacent pixels.
 _NEIGHBOURS = np.array([(-1, 0, 0), (1, 0, 0), *((0, y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x)]).T
@@ -43,13 +44,13 @@ class Impulses:
         return treated
 
     def are_common(self, found: Array, pixels: int) -> Array:
-        return found > max((0.02 if self._few_bands else 0.003) * pixels, 8)
+        return found > max((_PRONE_OF_FEW if self._few_bands else _PRONE) * pixels, 8)
 
     def remove(self, cube: Array, unknown: Array) -> Array:
         """Fill the impulses of a whitened cube and mark them unknown, in place. Returns their number in each band."""
         count = np.zeros(len(cube), int)
         for _ in range(4 if len(cube) >= 3 else 0):  # a large impulse hides the smaller ones beside it
-            band, pixel, hiding = self._find(cube, unknown)
+            band, pixel = self._find(cube, unknown)
             count += np.bincount(band, minlength=len(cube))
             band, pixel = band[self.treated[band]], pixel[self.treated[band]]
             if not len(band):
@@ -58,11 +59,9 @@ class Impulses:
             touched = np.zeros(cube.shape[1:], bool)
             touched.flat[pixel] = True
             self.subspace.fill(cube, unknown & touched)
-            if not hiding:
-                break
         return count
 
-    def _find(self, cube: Array, unknown: Array) -> tuple[Array, Array, bool]:
+    def _find(self, cube: Array, unknown: Array) -> tuple[Array, Array]:
         bands, _, columns = cube.shape
         scores = _residual(self.subspace, cube)
         scores /= self.spread[:, None, None]
@@ -74,7 +73,7 @@ class Impulses:
         pixels = np.flatnonzero(np.maximum(scores.max(axis=0), -scores.min(axis=0)) > 1)
         sizes = abs(scores.take(pixels, axis=1)).T * ~unknown.reshape(bands, -1).take(pixels, axis=1).T
         # A pixel that is odd in every band is bright or rare, not faulty.
-        oddness = 1 if self._few_bands else np.maximum(median(sizes * threshold) / 0.67, 1)
+        oddness = np.maximum(median(sizes * threshold) / 0.67, 1)
         largest = sizes.max(axis=1, initial=0)
         place, band = np.nonzero(sizes > np.maximum(oddness, largest / 3)[:, None])
         pixel = pixels[place]
@@ -86,12 +85,12 @@ class Impulses:
         agrees = inside & (scores.take(index) * threshold.take(beside[0], mode="clip") / value > _SUPPORT)
         in_space, in_spectrum = agrees[2:].sum(axis=0) >= 2, agrees[:2].any(axis=0)
         lone = ~(in_space | in_spectrum) & (sizes[place, band] == largest[place])
-        faulty = np.where(self.prone[band], ~(in_spectrum & (in_space | self._few_bands)), lone)
+        faulty = np.where(self.prone[band], ~(in_spectrum & in_space), lone)
         # Where the sample suits the pixels around it better than its replacement would, the model is at fault.
         standing = cube[tuple(at)] - median(np.where(inside[2:], cube.take(index[2:]), np.nan).T)
         jump = value * self.spread[band] / (1 if self._few_bands else self.subspace.precision[band])
         faulty &= ~(2 * abs(standing) < abs(standing - jump))
-        return band[faulty], pixel[faulty], bool((largest[place[faulty]] > 3).any())
+        return band[faulty], pixel[faulty]
 
 
 def _residual(subspace: Subspace, cube: Array) -> Array:

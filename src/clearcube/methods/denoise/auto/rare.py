@@ -57,12 +57,11 @@ def _significance(sums: Array, count: int, highest_bar: float) -> tuple[Array, A
     bands, _, columns = sums.shape
     narrow = sum_of_three(sums.reshape(bands, -1), 0)
     # Shared noise sums to more than white noise does. That is measured between sums that just do not overlap, so that
-    # signal which fills the whole cell is not taken for noise. A band's own estimate counts where it stands out.
+    # signal which fills the whole cell is not taken for noise.
     some = scattered(narrow.shape[1], 512)
     spread = robust_deviation(narrow.take(some, 1) - narrow.take(some + 3 * columns + 3, 1, mode="wrap")) / 2**0.5
-    spread = np.maximum(0.9 * spread, max(np.median(spread), (min(bands, 3) * count) ** 0.5))
     np.abs(narrow, out=narrow)
-    narrow /= spread[:, None]
+    narrow /= max(float(np.median(spread)), (min(bands, 3) * count) ** 0.5)
     # A narrow feature raises a few adjacent bands, and a broad one the whole spectrum's energy. Noise passes this
     # energy with a chance under exp(-12), by the bound of Laurent and Massart for sums that overlap so.
     energy, limit = np.einsum("bp,bp->p", narrow, narrow), bands + 2 * (12 * 19 / 9 * bands) ** 0.5 + 2 * 12 * 3

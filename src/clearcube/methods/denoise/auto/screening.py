@@ -11,6 +11,7 @@ from clearcube.ops.subspace import MANY_BANDS
 from clearcube.raster import Array
 
 _EXCESS = 4  # how much more frequent than its neighbours a value must be to be suspect
+_COARSE = 0.06  # the share of chance ties between neighbours from which a band's noise is about one count
 _WIDEST_DEAD_RUN = 8  # lines
 
 
@@ -34,7 +35,7 @@ class Screen:
         step = columns + 1 if rows > 2 else 1
         count = max(200_000 // bands, 1024)
         here, near, far = (some_pixels(windows, count, steps * step) for steps in range(3))
-        coarse = ((here == near) & (near != far)).mean(axis=1) > 0.06
+        coarse = ((here == near) & (near != far)).mean(axis=1) > _COARSE
         varying = (here != near) & (here != 0)  # so not a fill, however much of the scene that covers
         limit = np.fmin(1e6 * median(np.where(varying, abs(here), np.nan)).astype(float), np.finfo(here.dtype).max / 4)
         frequent = _frequent_values(np.sort(here, axis=1))
@@ -55,9 +56,6 @@ class Screen:
                 stuck.setdefault(band, []).append(value)
             elif end > 0:
                 ceilings[band] = value
-        if len(ceilings) > 1 and len(set(ceilings.values())) == 1:  # the sensor's, so other bands have it too
-            top = max(ceilings.values())
-            ceilings = dict.fromkeys(np.flatnonzero(np.fmax.reduce(here, axis=1) <= top).tolist(), top)
         return cls(stuck, ceilings, coarse, limit)
 
     def __call__(self, cube: Array) -> tuple[Array, Array]:
@@ -115,8 +113,6 @@ def _frequent_values(ordered: Array) -> list[tuple[int, float, int]]:
     others = counts.take(beside, mode="clip") * inside
     around, ends = others.max(axis=0), (others[1] == 0).astype(int) - (others[0] == 0)
     frequent = counts[places] > _EXCESS * around + 3 * np.sqrt(np.maximum(around - 1, 0))
-    # Many such values in one band are the steps of its scale, with interpolated samples between them.
-    frequent &= (ends != 0) | (np.bincount(rows[places], frequent, len(bands))[rows[places]] <= 3)
     places = places[frequent]
     return list(zip(bands[rows[places]].tolist(), values[places].tolist(), ends[frequent].tolist(), strict=True))
 

@@ -14,6 +14,7 @@ from clearcube.raster import Array
 _PROOF = 0.4  # more than bridges and runways reach, whose edges the optics blur
 _PURE = 0.25
 _TRACE = 0.08
+_EVEN = 0.15  # of the lines' mean energy, which most of the scene must have. An orchard's rows lie in one place
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def show_stripes(components: Array, lines: Lines) -> bool:
     if not crowded(offsets, 0.6).any():
         return False
     energy = [part.mean() for part in np.array_split((offsets**2).sum(axis=0), 6)]
-    return bool(np.median(energy) > 0.15 * np.mean(energy))
+    return bool(np.median(energy) > _EVEN * np.mean(energy))
 
 
 def _discriminate(details: Array, lines: Lines, penalty: Array | float = 0) -> tuple[Array, Array, Array]:

@@ -81,10 +81,6 @@ def _update(
             each.level(stripes.striped, stripes.dense)
         else:
             stripes.remove(model, each.cube, each.unknown)
-    if model is not subspace:  # what still shows has the scene's own spectra
-        components = np.stack([model.project(cube) for cube in cubes])
-        if show_stripes(components, lines):
-            stripes = replace(stripes, shared=SharedStripes.fit(model, components, lines))
     return stripes
 
 
