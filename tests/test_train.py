@@ -75,7 +75,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path, monkeypatch, refuse
 
 def test_a_run_that_only_does_harm_keeps_the_weights_that_it_started_with(run, tmp_path):
     scene, out = write_tiff(tmp_path / "scene.tif", SCENE), tmp_path / "w.safetensors"
-    status, text, _ = run("train", "auto", scene, "--out", out, "--steps", 2, "--rate", 5)
+    status, text, _ = run("train", "auto", scene, "--out", out, "--steps", 2, "--rate", 100)
     assert status == 0
     assert "starting weights" in text
     np.testing.assert_array_equal(tensors(out), tensors(weights.shipped("auto", 4)))

@@ -181,7 +181,7 @@ class Trainer:
             task.load(*split(crops, validation, self.scale))
         final = loop.train(task, schedule, resources.workers, resume, save, report)
         trained, status = weights(self.out, final), final.status
-        graphs = export(build(type(task).kind, trained), task.calibration())
+        graphs = export(build(type(task).kind, trained), *task.calibration())
         _write(replace(trained, graphs=graphs), overwrite=self.overwrite)
         checkpoint.unlink(missing_ok=True)
         scores = status.first_score, status.score

@@ -23,7 +23,7 @@ _CLIPPED = 1e-5  # the share of activations beyond each end of their range
 _PLAIN = {"sub": "Sub", "mul": "Mul", "truediv": "Div", "abs": "Abs", "sigmoid": "Sigmoid", "sloped": "PRelu"}
 
 
-def export(network: nn.Module, calibration: Sequence[Tensor] = ()) -> dict[str, bytes]:
+def export(network: nn.Module, *calibration: Tensor) -> dict[str, bytes]:
     """A graph for each method that the network lists in `exported`. Sizes and the batch stay free."""
     network, graphs = deepcopy(network).cpu().float().requires_grad_(False), {}
     for method in network.exported:  # type: ignore[union-attr]
