@@ -141,8 +141,8 @@ def arithmetic() -> dict:
     wide, image = DetailNetwork(2, 3, 64, 8, envelope_reach=4), torch.rand(1, 3, 128, 128)
     work = Resources.parse(None, None).workers * 2 * sum(each.numel() for each in wide.parameters()) * 128**2
     found = {}
-    for precision, calibration in {"int8": image, "float32": None}.items():
-        run = runner("", Weights("", "auto", {}, {}, {}, {}, export(wide, calibration)), "cpu")
+    for precision, calibration in {"int8": [image], "float32": []}.items():
+        run = runner("", Weights("", "auto", {}, {}, {}, {}, export(wide, *calibration)), "cpu")
         found[precision] = work / min(timeit.repeat(lambda run=run: run("factors", image.numpy()), number=1, repeat=9))
     for bands in BANDS:
         found[f"denoise auto {bands}"] = (
